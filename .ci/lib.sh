@@ -35,3 +35,8 @@ service_tests() {
     [[ -z ${HOWDAH_TEST_LONG:-} ]] || choice=(long_)
     cargo test --locked "${SCOPE[@]}" "${targets[@]}" -- --ignored "${choice[@]}"
 }
+
+# Opens the records that an earlier release left on the named service.
+stored_records_tests() {
+    [[ -n ${HOWDAH_TEST_LONG:-} ]] || cargo test --locked "${SCOPE[@]}" --test promises -- --ignored "clusters::$1::"
+}

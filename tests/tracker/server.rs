@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Ran, Sandbox, eventually};
+use crate::support::{HOWDAH, Ran, Sandbox, eventually};
 
 /// Notes its start in `started`, and waits until the test has made `gate-NAME` or has gone.
 const GATED: &str = r#"#!/bin/sh
@@ -20,6 +20,7 @@ cat
 
 pub struct Tracker {
     sandbox: Sandbox,
+    program: String,
     options: String,
     process: Option<Child>,
     pub address: String,
@@ -41,20 +42,32 @@ impl Tracker {
     }
 
     pub fn start_in(sandbox: Sandbox, options: &str) -> Self {
+        Self::start_of(HOWDAH, Self::furnished(sandbox), options)
+    }
+
+    /// Adds the input `in`, and the mapper of gated jobs.
+    pub fn furnished(sandbox: Sandbox) -> Sandbox {
         sandbox.write("in", "b\na\nb\n").script("gated", GATED);
+        sandbox
+    }
+
+    /// Starts any release's binary, and adds no file to the sandbox.
+    pub fn start_of(program: &str, sandbox: Sandbox, options: &str) -> Self {
         let options = match options.contains("--listen") {
             true => options.to_owned(),
             false => format!("--listen unix://{} {options}", sandbox.beside("socket").display()),
         };
+        let program = program.into();
         let mut tracker =
-            Self { sandbox, options, process: None, address: String::new(), url: String::new() };
+            Self { sandbox, program, options, process: None, address: String::new(), url: String::new() };
         tracker.revive();
         tracker
     }
 
     pub fn revive(&mut self) {
-        let mut command =
-            self.command(&format!("tracker --json -D howdah.tracker.web=127.0.0.1:0 {}", self.options));
+        let mut command = self.sandbox.program(&self.program);
+        command.args(["tracker", "--json", "-D", "howdah.tracker.web=127.0.0.1:0"]);
+        command.args(shlex::split(&self.options).unwrap());
         command.current_dir(self.beside("conf")).stderr(File::create(self.beside("stderr")).unwrap());
         let process = self.process.insert(command.stdout(Stdio::piped()).spawn().unwrap());
         let mut text = String::new();
@@ -176,5 +189,5 @@ pub fn bearer(token: &str) -> String {
 #[cfg(feature = "dynamic")]
 pub fn library(name: &str) -> String {
     let name = format!("{}{name}{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX);
-    std::path::Path::new(crate::support::HOWDAH).with_file_name(name).display().to_string()
+    std::path::Path::new(HOWDAH).with_file_name(name).display().to_string()
 }
