@@ -6,8 +6,8 @@ from functools import partial
 from .agreement import in_any_order, seams, with_trailing_tab
 from .hdfs import HDFS_ROWS
 from .jobs import stock_job, streaming_job
-from .object_store import wordcount_minio
 from .loaded import LOADED_ROWS
+from .object_store import wordcount_minio
 from .peers import DUCKDB, GNU_SORT, HADOOP, SHELL, SPARK, duckdb, hadoop, pipeline, spark
 from .rounds import Contender, Row
 from .scaling import SCALING_ROWS

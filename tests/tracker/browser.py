@@ -19,7 +19,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def howdah(*words: str) -> str:
-    return subprocess.run([HOWDAH, *words], capture_output=True, text=True).stdout.strip()
+    return subprocess.run([HOWDAH, *words], check=False, capture_output=True, text=True).stdout.strip()
 
 
 def streaming(name: str, output: str, script: str, *options: str, source: str = "in") -> str:

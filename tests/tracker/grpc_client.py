@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ def handshake() -> None:
 def bad_submissions() -> None:
     invalid = grpc.StatusCode.INVALID_ARGUMENT
     for name in ["../stray", "a/../../../stray", str(HERE / "stray"), ""]:
-        refused(lambda: submit(new_id(), name), invalid, "does not lie inside")
+        refused(partial(submit, new_id(), name), invalid, "does not lie inside")
     refused(lambda: submit("../job_1_0001"), invalid)
     refused(lambda: submit(new_id(), is_whole=False), invalid, "lacks its `end`")
     refused(lambda: stub.HasProgram(wire.ProgramRef(sha256="../lock"), **CALL), invalid)
