@@ -4,6 +4,7 @@
 //! A program with a `main` of its own calls [`context`] first, and then submits a [`Job`].
 
 mod cli;
+mod open_files;
 
 use std::process::ExitCode;
 
@@ -42,10 +43,13 @@ pub fn main() -> ExitCode {
 /// Call it before anything else: if a runner started this process as a worker, it does that work and exits.
 pub fn context() -> Result<Context> {
     serve_if_asked();
-    Context::new(Configuration::new(), Registry::linked()?).with_libraries()
+    let conf = Configuration::new();
+    open_files::make_room(&conf);
+    Context::new(conf, Registry::linked()?).with_libraries()
 }
 
 fn serve_if_asked() {
+    open_files::raise_low_limit();
     protocol::worker::serve_if_asked(Registry::linked);
     #[cfg(feature = "tracker")]
     howdah_tracker::supervise_if_asked(Registry::linked);

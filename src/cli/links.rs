@@ -1,12 +1,16 @@
-//! The words of `hadoop`, `mapred`, `hdfs` and `yarn`, for when the binary is called through a link of that name.
+//! The words of `hadoop`, `mapred`, `hdfs` and `yarn`, for when the binary is called by such a name.
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use howdah_core::{Result, ResultExt, bail, keys};
+use howdah_core::commit::Receipts;
+use howdah_core::{Error, Result, bail, keys};
 
-const NAMES: [&str; 4] = ["hadoop", "mapred", "hdfs", "yarn"];
-const STREAMING_CLASS: &str = "org.apache.hadoop.streaming.HadoopStreaming";
+use super::hadoop_home::Home;
+
+pub const NAMES: [&str; 4] = ["hadoop", "mapred", "hdfs", "yarn"];
+const STREAMING_CLASSES: [&str; 2] =
+    ["org.apache.hadoop.streaming.HadoopStreaming", "org.apache.hadoop.streaming.StreamJob"];
 const COMMANDS: &str = "jar, streaming, job, fs, dfs, getconf -confKey and version";
 
 /// Clients choose their flags by the number on the first line: the release whose behaviour Howdah follows.
@@ -16,49 +20,71 @@ pub const VERSION: &str = concat!(
     ", which takes the commands of that release."
 );
 
+pub enum Translation {
+    /// Howdah's own command line.
+    Words(Vec<String>),
+    /// All that the command has to do is to print this.
+    Answer(String),
+}
+
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Turns a command line into Howdah's own. Under any other name it already is.
-pub fn translate(words: Vec<String>) -> Result<Vec<String>> {
-    let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    let Some((name, mut rest)) = words.split_first().map(|(program, rest)| (file_name(program), rest)) else {
-        return Ok(Vec::new());
-    };
-    if !NAMES.contains(&name) {
-        return Ok(words.into_iter().map(String::from).collect());
+pub fn translate(words: Vec<String>, home: Option<&Home>) -> Result<Translation> {
+    let name = words.first().map_or("", |program| file_name(program));
+    if !NAMES.contains(&name) && home.is_none() {
+        return Ok(Translation::Words(words));
     }
-    let (command, rest): (&[&str], _) = loop {
-        break match rest {
-            ["--config", folder, rest @ ..] => {
-                // The children of a job must see the folder too, as they do under Hadoop's script.
-                let mut again = Command::new(std::env::current_exe()?);
-                let failure = again.arg0(name).args(rest).env("HADOOP_CONF_DIR", folder).exec();
-                return Err(failure).context(|| "cannot start again with --config");
-            }
-            ["--loglevel", _, later @ ..] => {
-                rest = later;
-                continue;
-            }
-            ["jar", _, STREAMING_CLASS, rest @ ..] | ["streaming", rest @ ..] => (&["streaming"], rest),
-            ["jar", jar, rest @ ..] => (job_in(jar)?, rest),
-            ["job", rest @ ..] => (&["job"], rest),
-            ["fs" | "dfs", rest @ ..] => (&["fs"], rest),
-            ["getconf", "-confKey", rest @ ..] => (&["conf", "get"], rest),
-            ["version"] => (&["version"], &[][..]),
-            [] => bail!(Usage, "as `{name}`, Howdah takes {COMMANDS}"),
-            _ => bail!(Usage, "cannot do `{name} {}`; as `{name}`, Howdah takes {COMMANDS}", rest[0]),
+    let rest: Vec<&str> = words[1..].iter().map(String::as_str).collect();
+    let mut rest = &rest[..];
+    while let ["--loglevel", _, later @ ..] = rest {
+        rest = later;
+    }
+    if let ["--config", folder, rest @ ..] = rest {
+        // The children of a job must see the folder too, as they do under Hadoop's script.
+        let mut again = Command::new(std::env::current_exe()?);
+        match home {
+            Some(home) => again.args(home.first_arguments()),
+            None => again.arg0(name),
         };
+        let failure = again.args(rest).env("HADOOP_CONF_DIR", folder).exec();
+        return Err(Error::from(failure).context("cannot start again with --config"));
+    }
+    if let Some(answer) = home.and_then(|home| home.answer(name, rest)) {
+        return Ok(Translation::Answer(answer));
+    }
+    let (command, rest): (&[&str], _) = match rest {
+        ["jar", _, class, rest @ ..] | [class, rest @ ..] if STREAMING_CLASSES.contains(class) => {
+            (&["streaming"], rest)
+        }
+        ["streaming", rest @ ..] => (&["streaming"], rest),
+        ["jar", jar, rest @ ..] => (job_in(jar)?, rest),
+        ["job", rest @ ..] => (&["job"], rest),
+        ["fs" | "dfs", rest @ ..] => (&["fs"], rest),
+        ["getconf", "-confKey", rest @ ..] => (&["conf", "get"], rest),
+        ["version"] => (&["version"], &[][..]),
+        [] => bail!(Usage, "as `{name}`, Howdah takes {COMMANDS}"),
+        [command @ ("dfsadmin" | "namenode" | "--daemon"), ..] if home.is_none() => bail!(
+            Usage,
+            "cannot do `{name} {command}` through a link, which takes {COMMANDS}; see `howdah hadoop-home --help`"
+        ),
+        [command, ..] => bail!(Usage, "cannot do `{name} {command}`; as `{name}`, Howdah takes {COMMANDS}"),
     };
-    let log_lines = format!("-D{}=true", keys::LOG_LINES);
-    Ok([&["howdah", &log_lines], command, rest].concat().into_iter().map(String::from).collect())
+    let settings = [keys::LOG_LINES, Receipts::THROUGH_LINK].map(|key| format!("-D{key}=true"));
+    let own = command.iter().chain(rest).map(|&word| word.to_owned());
+    Ok(Translation::Words(["howdah".to_owned()].into_iter().chain(settings).chain(own).collect()))
 }
 
-/// Only the jar's name counts, so it need not exist.
+/// Only the jar's name counts, so it need not exist, and may be a pattern that matched nothing.
 fn job_in(jar: &str) -> Result<&'static [&'static str]> {
     let name = file_name(jar);
-    let is_hadoops = |part: &str| name.starts_with("hadoop") && name.contains(part) && name.ends_with(".jar");
+    let is_hadoops = |part: &str| {
+        (name.starts_with("hadoop") || name.starts_with('*'))
+            && name.contains(part)
+            && (name.ends_with("jar") || name.ends_with('*'))
+    };
     if is_hadoops("streaming") {
         Ok(&["streaming"])
     } else if is_hadoops("examples") {

@@ -4,6 +4,7 @@ mod check;
 mod conf;
 mod fs;
 mod generic;
+mod hadoop_home;
 mod help;
 mod job;
 mod links;
@@ -55,6 +56,8 @@ enum Command {
     Job(Words),
     /// List, read, copy and remove files on any storage, as `hadoop fs` does
     Fs(Words),
+    /// Lay out a folder to use as HADOOP_HOME, for scripts that were written for Hadoop
+    HadoopHome(hadoop_home::Arguments),
     /// Run a failed task again in the foreground
     Replay(replay::Arguments),
     /// Carry on a stopped job with the tasks that it had finished; alone, list such jobs
@@ -94,21 +97,34 @@ fn dispatch() -> Result<ExitCode> {
     let not_text = |word| error!(Usage, "the argument {word:?} is not UTF-8");
     let words =
         std::env::args_os().map(|word| word.into_string().map_err(not_text)).collect::<Result<Vec<_>>>()?;
-    let generic::Parsed { conf, json, token_file, mut rest } = generic::parse(links::translate(words)?)?;
+    let (home, words) = hadoop_home::Home::of_command(words)?;
+    let words = match links::translate(words, home.as_ref())? {
+        links::Translation::Words(words) => words,
+        links::Translation::Answer(text) => {
+            return Output::new(false).report(&(), text).map(|()| ExitCode::SUCCESS);
+        }
+    };
+    let generic::Parsed { mut conf, json, token_file, mut rest } = generic::parse(words)?;
     // A subcommand that reads its own words has its own help too.
     if rest.len() > 2 && rest[1] == "help" {
         rest.remove(1);
         rest.push("--help".into());
     }
-    let (command, output) = (Cli::parse_from(rest).command, Output::new(json));
+    let command = Cli::parse_from(&rest).command;
+    let output = Output::new(json);
     token_file.as_deref().map_or(Ok(()), token_file::export)?;
     conf.load()?;
+    if let Some(home) = &home {
+        home.stand_in_for_cluster(&mut conf, &rest)?;
+    }
+    crate::open_files::make_room(&conf);
     let context = Context::new(conf, Registry::linked()?).with_libraries()?;
     match command {
         Command::Streaming(Words { words }) => run::job(&context, "streaming", &words),
         Command::Run(Words { words }) => run::run(&context, &words, output),
         Command::Job(Words { words }) => job::run(&context, &words, output),
         Command::Fs(Words { words }) => return fs::run(&context, &words, output),
+        Command::HadoopHome(arguments) => hadoop_home::lay_out(&arguments, output),
         Command::Replay(arguments) => replay::run(&context, &arguments, output),
         Command::Resume(Words { words }) => resume::run(&context, &words, output),
         Command::Check(arguments) => return check::run(&context, &arguments, output),
@@ -118,12 +134,12 @@ fn dispatch() -> Result<ExitCode> {
         #[cfg(feature = "tracker")]
         Command::Tracker(arguments) => tracker::run(&context, arguments, output),
         Command::Completions { shell } => output.report(&shell.script(), shell.script()),
+        Command::Version => output.report(&links::VERSION, links::VERSION),
         Command::Man => help::man::page(&whole_command()).and_then(|page| output.report(&page, &page)),
         Command::Complete { words } => {
             let all = help::complete::candidates(&context, &whole_command(), &words)?;
             all.iter().try_for_each(|candidate| output.report(candidate, candidate))
         }
-        Command::Version => output.report(&links::VERSION, links::VERSION),
     }
     .or_else(|error| match error.kind() {
         ErrorKind::DryRun => output.report(&error.to_string(), error),

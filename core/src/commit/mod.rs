@@ -1,11 +1,13 @@
 //! Publishing a job's output, so that readers see all of it under `_SUCCESS`, or no `_SUCCESS`.
 
 mod places;
+mod receipts;
 mod rename;
 mod upload;
 
 use std::sync::Arc;
 
+pub use receipts::Receipts;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

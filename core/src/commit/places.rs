@@ -4,7 +4,9 @@ use crate::fs::{FsPath, Storage};
 use crate::job::{AttemptId, JobId};
 use crate::{Result, bail};
 
+/// Beside the folder that is to be replaced, so that one rename reaches it even if `output` is a link to another disk.
 pub(super) fn area_of(output: &FsPath) -> Result<FsPath> {
+    let output = output.link_target()?;
     let Some(parent) = output.parent() else {
         bail!(Usage, "the output {output} is the root of its storage")
     };

@@ -6,7 +6,8 @@
 //!                /result/…     the winners' files and _SUCCESS, then renamed to OUT
 //!                /replaced/…   the old OUT, for a moment, under -overwrite
 //! ```
-//! The output folder appears whole or not at all, and the rename settles any race.
+//! The output folder appears whole or not at all, and the rename settles any race. If OUT is a link, all this
+//! happens to its target.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -14,9 +15,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::places::{area_of, attempt_folder, check_free, folder_of};
-use super::{AttemptOutput, CommitMessage, OutputCommitter, SUCCESS};
+use super::{AttemptOutput, CommitMessage, OutputCommitter, Receipts, SUCCESS};
 use crate::fs::{ByteWriter, CreateOptions, FileKind, FileStatus, FsPath, Storage};
-use crate::job::{AttemptId, JobId, now};
+use crate::job::output::check_overwrite;
+use crate::job::{AttemptId, JobId, now, warn};
 use crate::{Context, ErrorKind, Owner, Result, bail, keys};
 
 const OWNER: &str = "owner";
@@ -77,7 +79,30 @@ impl RenameCommitter {
                 shlex::try_quote(other.path.as_str())?,
             ),
             Err(_) if now().saturating_sub(other.modified) < OWNERLESS_GRACE.as_millis() as u64 => Ok(()),
-            _ => self.abort_job(output, &job),
+            _ => {
+                self.restore(output, &job)?;
+                self.tidy(output, &job);
+                Ok(())
+            }
+        }
+    }
+
+    /// Puts back an old output that a commit had moved aside when it stopped.
+    fn restore(&self, output: &FsPath, job: &JobId) -> Result<()> {
+        let storage = self.storage();
+        let output = &output.link_target()?;
+        let folder = folder_of(output, job)?;
+        let exists = |path: &FsPath| storage.find(path).map(|found| found.is_some());
+        if exists(&folder.join(REPLACED))? && exists(&folder.join(RESULT))? && !exists(output)? {
+            storage.rename(&folder.join(REPLACED), output)?;
+        }
+        Ok(())
+    }
+
+    /// What an ended job leaves is in no other job's way, so a failure to remove it fails none. The next tries again.
+    fn tidy(&self, output: &FsPath, job: &JobId) {
+        if let Err(error) = self.remove_folder(output, job) {
+            warn(format_args!("what {job} left beside its output stays: {error}"));
         }
     }
 
@@ -119,11 +144,13 @@ impl RenameCommitter {
         }
         self.storage().make_folder(result, None)?;
         for Prepared { attempt, files } in winners {
+            let own = attempt_folder(output, attempt)?;
             for Written { name, len, .. } in files {
                 if let Some(other) = writers.insert(name, attempt) {
                     bail!(AlreadyExists, "{other} and {attempt} both wrote a file called {name}");
                 }
-                let (from, to) = (attempt_folder(output, attempt)?.join(name), result.join(name));
+                let from = own.join(name);
+                let to = result.join(name);
                 if is_repeat && self.storage().find(&to)?.is_some() {
                     // Another attempt's file may only look the same.
                     if self.storage().find(&from)?.is_none() {
@@ -178,13 +205,18 @@ impl OutputCommitter for RenameCommitter {
 
     fn hand_over(&self, output: &FsPath, job: &JobId, owner: &Owner) -> Result<()> {
         let path = folder_of(output, job)?.join(OWNER);
-        self.storage().write(&path, owner.to_string().as_bytes(), &CreateOptions::overwriting())
+        let needs_receipts = Receipts::are_needed(&self.context, output)?;
+        let new_parent =
+            output.parent().filter(|_| needs_receipts).as_ref().and_then(Receipts::first_missing);
+        self.storage().write(&path, owner.to_string().as_bytes(), &CreateOptions::overwriting())?;
+        Receipts::add(&new_parent);
+        Ok(())
     }
 
     fn holds(&self, output: &FsPath, winner: &CommitMessage) -> Result<bool> {
         let Prepared { attempt, files } = winner.read()?;
-        let (own, result) =
-            (attempt_folder(output, &attempt)?, folder_of(output, attempt.task().job())?.join(RESULT));
+        let own = attempt_folder(output, &attempt)?;
+        let result = folder_of(output, attempt.task().job())?.join(RESULT);
         for file in &files {
             let is_waiting =
                 self.storage().find(&own.join(&file.name))?.is_some_and(|found| found.len == file.len);
@@ -205,7 +237,9 @@ impl OutputCommitter for RenameCommitter {
     }
 
     fn commit_job(&self, output: &FsPath, job: &JobId, winners: &[CommitMessage]) -> Result<()> {
-        let (storage, folder) = (self.storage(), folder_of(output, job)?);
+        let storage = self.storage();
+        let output = &output.link_target()?;
+        let folder = folder_of(output, job)?;
         let result = folder.join(RESULT);
         let winners = winners.iter().map(CommitMessage::read).collect::<Result<Vec<Prepared>>>()?;
         let mut to_sync = match self.gather(output, &result, &winners) {
@@ -227,6 +261,11 @@ impl OutputCommitter for RenameCommitter {
         }
         let replaces = self.overwrite && storage.find(output)?.is_some();
         if replaces {
+            // Links, mounts and files may have moved while the job ran.
+            if output.scheme() == "file" {
+                check_free(storage, output, true)?;
+                check_overwrite(&self.context, output)?;
+            }
             storage.rename(output, &folder.join(REPLACED))?;
         }
         storage.rename(&result, output).map_err(|error| match error.kind() {
@@ -242,17 +281,15 @@ impl OutputCommitter for RenameCommitter {
         if let Some(parent) = output.parent().filter(|_| self.sync) {
             storage.sync(&parent)?;
         }
-        // The result is out, so a failure to tidy is no failure of the job; the next run tries again.
-        drop(self.remove_folder(output, job));
+        if Receipts::are_needed(&self.context, output)? {
+            Receipts::add([output]);
+        }
+        self.tidy(output, job);
         Ok(())
     }
 
     fn abort_job(&self, output: &FsPath, job: &JobId) -> Result<()> {
-        let (storage, folder) = (self.storage(), folder_of(output, job)?);
-        let exists = |path: &FsPath| storage.find(path).map(|found| found.is_some());
-        if exists(&folder.join(REPLACED))? && exists(&folder.join(RESULT))? && !exists(output)? {
-            storage.rename(&folder.join(REPLACED), output)?;
-        }
+        self.restore(output, job)?;
         self.remove_folder(output, job)
     }
 }

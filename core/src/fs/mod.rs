@@ -1,8 +1,12 @@
 //! Storage: the [`FileSystem`] that a plugin implements, and the [`Storage`] that everything else calls.
 
 mod glob;
+mod kernel_mounts;
+mod links;
 mod mounts;
 mod path;
+mod removable;
+mod spared;
 mod storage;
 mod streams;
 mod uploads;
@@ -14,7 +18,9 @@ use futures_util::stream::BoxStream;
 pub use glob::name_matches;
 pub(crate) use glob::{escape as escape_glob, split_list};
 pub use path::FsPath;
+pub(crate) use removable::check_removable;
 use serde::{Deserialize, Serialize};
+pub use spared::Spared;
 pub use storage::Storage;
 pub use streams::{ByteReader, ByteWriter};
 pub use uploads::{UploadWriter, Uploads};
@@ -183,8 +189,18 @@ pub struct FileStatus {
 impl FileStatus {
     /// A status with Hadoop's local block size, and nothing else known.
     pub fn new(path: FsPath, kind: FileKind, len: u64) -> Self {
-        let (version, owner, group, mode, replication) = (None, None, None, None, None);
-        Self { path, kind, len, modified: 0, block_size: 32 << 20, version, owner, group, mode, replication }
+        Self {
+            path,
+            kind,
+            len,
+            modified: 0,
+            block_size: 32 << 20,
+            version: None,
+            owner: None,
+            group: None,
+            mode: None,
+            replication: None,
+        }
     }
 
     /// Whether it names a folder.

@@ -98,6 +98,25 @@ impl Mounts {
         self.covering(&path).map(|(mount, rest)| mount.to.join(rest)).unwrap_or(path)
     }
 
+    /// Each mount point, with the folder that it stands for.
+    pub fn entries(&self) -> impl Iterator<Item = (&FsPath, &FsPath)> {
+        self.0.iter().map(|mount| (&mount.from, &mount.to))
+    }
+
+    /// The places that `point` would name if it were not mounted. `near` gives an authority for `*`.
+    pub fn covered_by(&self, point: &FsPath, near: &FsPath) -> Vec<FsPath> {
+        let is_any = point.authority() == ANY_AUTHORITY;
+        let on = |storage: &FsPath| match is_any {
+            true => FsPath::new(point.scheme(), storage.authority(), point.path()),
+            false => point.clone(),
+        };
+        let others = self.0.iter().filter(|mount| mount.from != *point);
+        others
+            .filter_map(|mount| Some(mount.to.join(mount.rest(&on(&mount.from))?)))
+            .chain([on(near)])
+            .collect()
+    }
+
     /// A wildcard that could match a mount point is refused, as the files behind it would be left out.
     pub fn resolve_pattern(&self, pattern: FsPath) -> Result<FsPath> {
         let beside =

@@ -30,8 +30,10 @@ impl FsPath {
     }
 
     /// The `file:` path of a file on this machine, relative to the working folder.
+    ///
+    /// `..` after a link means what it means to the kernel.
     pub fn local(path: impl AsRef<Path>) -> Result<Self> {
-        let absolute = std::path::absolute(path)?;
+        let absolute = super::links::without_parent_steps(&std::path::absolute(path)?)?;
         match absolute.to_str() {
             Some(text) => Ok(Self::new("file", "", text)),
             None => bail!(Usage, "{} has a name that is not UTF-8; rename it", absolute.display()),

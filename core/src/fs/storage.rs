@@ -1,7 +1,7 @@
 //! Blocking calls on any path: picks the file system, and names the path in every error.
 
 use std::io::{self, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
@@ -47,7 +47,46 @@ impl<'a> Storage<'a> {
 
     /// As [`qualify`](Self::qualify) without the mount table: the name that the user knows, for display.
     pub fn qualify_unmounted(&self, text: &str) -> Result<FsPath> {
-        self.qualify_against(text, || self.working_folder())
+        match self.past_links(text)? {
+            Some((folder, rest)) => Ok(folder.join(rest)),
+            None => self.qualify_as_text(text, || self.working_folder()),
+        }
+    }
+
+    /// Whether the real path `path` lies in a folder that the mount table stands in for other storage.
+    #[doc(hidden)]
+    pub fn is_in_mounted_folder(&self, path: &FsPath) -> Result<bool> {
+        let holds = |folder: &FsPath| folder.resolved().is_ok_and(|real| path.relative_to(&real).is_some());
+        Ok(self.mounts()?.entries().any(|(_, folder)| holds(folder)))
+    }
+
+    /// On local disk, `link/..` is the folder above the link's target. If `text` holds such a step, this gives
+    /// the folder that the last one reaches, and the text after it.
+    fn past_links<'t>(&self, text: &'t str) -> Result<Option<(FsPath, &'t str)>> {
+        let mut reached: Option<(FsPath, usize)> = None;
+        for (at, step) in text.match_indices("/..") {
+            let end = at + step.len();
+            if at == 0 || !matches!(text[end..].chars().next(), None | Some('/')) {
+                continue;
+            }
+            let before = match &reached {
+                Some((folder, from)) => folder.join(&text[*from..at]),
+                None => self.qualify_as_text(&text[..at], || self.working_folder())?,
+            };
+            let mounted = self.mounts()?.for_text(text).resolve(before.clone());
+            if !mounted.on_disk().is_some_and(Path::is_symlink) {
+                continue;
+            }
+            if mounted != before {
+                bail!(
+                    Usage,
+                    "in `{text}`, `..` follows the link {mounted}: to the mount table it is the folder above \
+                     the link, and to the disk the one above its target; write the path without `..`"
+                );
+            }
+            reached = Some((before.resolved()?.join(".."), end));
+        }
+        Ok(reached.map(|(folder, from)| (folder, &text[from..])))
     }
 
     pub(super) fn mounts(&self) -> Result<Mounts> {
@@ -57,11 +96,21 @@ impl<'a> Storage<'a> {
         })
     }
 
+    /// Completes a pattern, whose relative form starts at `base`.
     pub(super) fn qualify_against(
         &self,
-        text: &str,
+        pattern: &str,
         base: impl FnOnce() -> Result<FsPath>,
     ) -> Result<FsPath> {
+        match self.past_links(pattern)? {
+            Some((folder, rest)) => {
+                Ok(FsPath::new("file", "", &super::escape_glob(folder.path())).join(rest))
+            }
+            None => self.qualify_as_text(pattern, base),
+        }
+    }
+
+    fn qualify_as_text(&self, text: &str, base: impl FnOnce() -> Result<FsPath>) -> Result<FsPath> {
         if text.is_empty() {
             bail!(Usage, "a path is empty");
         }
@@ -83,7 +132,7 @@ impl<'a> Storage<'a> {
     /// The mount table has not been applied: to reach the folder, [`qualify`](Self::qualify) `.`.
     pub fn working_folder(&self) -> Result<FsPath> {
         if let Some(folder) = self.context.conf().get(keys::WORKING_DIR)? {
-            return self.qualify_against(&folder, || FsPath::local("."));
+            return self.qualify_as_text(&folder, || FsPath::local("."));
         }
         let root = self.default_root()?;
         if root.scheme() == "file" {

@@ -15,7 +15,7 @@ use super::words::{Outcome, Words, misuse};
 
 fn each_place(shell: &Shell, words: &Words, act: impl Fn(&Place) -> Result<()>) -> Outcome {
     for place in shell.places(&words.operands, Side::Default) {
-        shell.attempt(act(&place));
+        shell.attempt(shell.guard.note_write(&place.shown, &place.path).and_then(|()| act(&place)));
     }
     Ok(())
 }
@@ -82,6 +82,36 @@ pub fn touch(shell: &Shell, words: &Words) -> Outcome {
     })
 }
 
+/// A folder that stands in for HDFS belongs to whoever runs the script.
+pub fn ignore_owner(shell: &Shell, words: &Words) -> Outcome {
+    shell.each(&words.operands[1..], |entry| {
+        let real = entry.path().resolved()?;
+        if real.scheme() != "file" || !shell.storage.is_in_mounted_folder(&real)? {
+            bail!(Unsupported, "`{}': Howdah does not change owners", entry.shown);
+        }
+        shell.say(format_args!(
+            "{}: `{}' keeps its owner, as it is in a mounted folder",
+            shell.verb, entry.shown
+        ));
+        Ok(())
+    });
+    Ok(())
+}
+
+pub fn setrep(shell: &Shell, words: &Words) -> Outcome {
+    if let Err(cause) = words.operands[0].parse::<std::num::NonZeroU16>() {
+        return misuse(format_args!("`{}' is not a number of copies: {cause}", words.operands[0]));
+    }
+    shell.each(&words.operands[1..], |entry| {
+        if entry.path().scheme() != "file" {
+            bail!(Unsupported, "`{}': Howdah does not change the number of copies", entry.shown);
+        }
+        shell.say(format_args!("setrep: `{}' keeps its one copy, as it is on local disk", entry.shown));
+        Ok(())
+    });
+    Ok(())
+}
+
 pub fn rm(shell: &Shell, words: &Words) -> Outcome {
     let uses_trash = !words.has("-skipTrash") && !trash::interval(shell)?.is_zero();
     let unless_forgiven = |result: Result<()>| match result {
@@ -100,6 +130,7 @@ pub fn rm(shell: &Shell, words: &Words) -> Outcome {
                 entry.shown
             );
         }
+        shell.guard.check_removal(&entry, Side::Default)?;
         if uses_trash && trash::take(shell, &entry)? {
             return Ok(());
         }
@@ -120,6 +151,11 @@ pub fn rmdir(shell: &Shell, words: &Words) -> Outcome {
     shell.each(&words.operands, |entry| {
         if !entry.is_folder() {
             return Err(not_a_folder(&entry.shown));
+        }
+        if shell.children(&entry)?.is_empty()
+            || entry.path().resolved()? != entry.path().with_parent_resolved()?
+        {
+            shell.guard.check_removal(&entry, Side::Default)?;
         }
         match shell.storage.delete(entry.path(), false) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),

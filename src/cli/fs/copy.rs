@@ -3,8 +3,7 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 
-use howdah_core::fs::FsPath;
-use howdah_core::{Result, ResultExt, bail};
+use howdah_core::{Result, ResultExt, bail, error};
 
 use super::paths::{Entry, Place, Side, exists, is_a_folder, missing, not_a_folder, shown_below};
 use super::shell::Shell;
@@ -12,7 +11,8 @@ use super::streams::{Piece, pump_pieces};
 use super::transfer::{Manner, Transfer};
 use super::words::{Outcome, Words};
 
-pub const MOVE: Manner = Manner { overwrites: false, preserves: true, removes_source: true, threads: None };
+pub const MOVE: Manner =
+    Manner { overwrites: false, preserves: true, removes_source: true, threads: None, to: Side::Default };
 
 fn manner(words: &Words, removes_source: bool) -> Outcome<Manner> {
     Ok(Manner {
@@ -20,6 +20,7 @@ fn manner(words: &Words, removes_source: bool) -> Outcome<Manner> {
         preserves: words.has("-p"),
         removes_source,
         threads: words.number("-t")?,
+        to: Side::Default,
     })
 }
 
@@ -50,8 +51,8 @@ pub fn move_to_local(shell: &Shell, words: &Words) -> Outcome {
 
 pub fn mv(shell: &Shell, words: &Words) -> Outcome {
     let (sources, target) = sources_and_target(words);
-    let (target, sources) =
-        (destination(shell, target, Side::Default)?, shell.places(sources, Side::Default));
+    let target = destination(shell, target, Side::Default)?;
+    let sources = shell.places(sources, Side::Default);
     check_destination(shell, &target, sources.len(), MOVE)?;
     let mut transfer = Transfer::new(shell, MOVE);
     for source in sources {
@@ -61,6 +62,7 @@ pub fn mv(shell: &Shell, words: &Words) -> Outcome {
                 return Err(exists(&target.shown));
             }
             check_apart(shell, &source, &target)?;
+            shell.guard.check_removal(&source, Side::Default)?;
             transfer.add_move(source, &target)
         }));
     }
@@ -85,7 +87,8 @@ fn sources_and_target(words: &Words) -> (&[String], &str) {
 
 fn copy(shell: &Shell, words: &Words, [from, to]: [Side; 2], manner: Manner) -> Result<()> {
     let (sources, target) = sources_and_target(words);
-    let (target, mut transfer) = (destination(shell, target, to)?, Transfer::new(shell, manner));
+    let target = destination(shell, target, to)?;
+    let mut transfer = Transfer::new(shell, Manner { to, ..manner });
     if from == Side::Local && sources == ["-"] {
         check_destination(shell, &target, 1, manner)?;
         if target.is_folder() {
@@ -104,6 +107,9 @@ fn copy(shell: &Shell, words: &Words, [from, to]: [Side; 2], manner: Manner) -> 
             }
             if manner.removes_source && source.is_folder() && target.status.is_some() {
                 return Err(exists(&target.shown));
+            }
+            if manner.removes_source {
+                shell.guard.check_removal(&source, from)?;
             }
             transfer.add_tree(source, &target);
             Ok(())
@@ -146,7 +152,8 @@ fn target_for(shell: &Shell, source: &Entry, destination: &Place) -> Result<Plac
     if !destination.is_folder() && (destination.status.is_some() || !is_spelled_as_folder(destination)) {
         return Ok(destination.clone());
     }
-    let (name, path) = (source.name.clone(), destination.path.join(&source.name));
+    let name = source.name.clone();
+    let path = destination.path.join(&name);
     Ok(Place {
         shown: shown_below(&destination.shown, &name),
         name,
@@ -157,26 +164,18 @@ fn target_for(shell: &Shell, source: &Entry, destination: &Place) -> Result<Plac
 
 /// Refuses a target that is the source, or lies in it, under any name.
 fn check_apart(shell: &Shell, source: &Entry, target: &Place) -> Result<()> {
-    let (outer, inner) = (without_links(shell, source.path())?, without_links(shell, &target.path)?);
-    match inner.relative_to(&outer) {
-        Some("") => bail!(Usage, "`{}' to `{}': are identical", source.shown, target.path),
-        Some(_) => bail!(Usage, "`{}' to `{}': is a subdirectory of itself", source.shown, target.shown),
-        None => Ok(()),
+    if !shell.guard.is_within(&target.path, source.path())? {
+        return Ok(());
     }
-}
-
-/// Resolves the links in as much of a local path as exists.
-fn without_links(shell: &Shell, path: &FsPath) -> Result<FsPath> {
-    for above in std::iter::successors(Some(path.clone()), FsPath::parent) {
-        if let Some(real) = shell.storage.local_path(&above)?.and_then(|local| local.canonicalize().ok()) {
-            return Ok(FsPath::local(real)?.join(path.relative_to(&above).unwrap_or_default()));
-        }
+    if shell.guard.is_within(source.path(), &target.path)? {
+        bail!(Usage, "`{}' to `{}': are identical", source.shown, target.path);
     }
-    Ok(path.clone())
+    bail!(Usage, "`{}' to `{}': is a subdirectory of itself", source.shown, target.shown)
 }
 
 pub fn merge(shell: &Shell, words: &Words) -> Outcome {
-    let ((sources, target), mut pieces) = (sources_and_target(words), Vec::new());
+    let (sources, target) = sources_and_target(words);
+    let mut pieces = Vec::new();
     shell.each(sources, |entry| {
         for part in if entry.is_folder() { shell.children(&entry)? } else { vec![entry] } {
             if part.is_folder() {
@@ -199,7 +198,14 @@ pub fn merge(shell: &Shell, words: &Words) -> Outcome {
     if target.is_folder() {
         return Err(is_a_folder(&target.shown).into());
     }
-    Ok(write_one(shell, pieces, target, Manner { overwrites: true, ..Manner::default() })?)
+    for piece in pieces.iter().filter(|_| target.status.is_some()) {
+        if let Piece::File(part) = piece
+            && shell.guard.is_within(&part.path, &target.path)?
+        {
+            return Err(error!(Usage, "`{}': Is one of the files to be merged", target.shown).into());
+        }
+    }
+    Ok(write_one(shell, pieces, target, Manner { overwrites: true, to: Side::Local, ..Manner::default() })?)
 }
 
 fn write_one(shell: &Shell, pieces: Vec<Piece>, target: Place, manner: Manner) -> Result<()> {
@@ -210,7 +216,8 @@ fn write_one(shell: &Shell, pieces: Vec<Piece>, target: Place, manner: Manner) -
 
 pub fn append(shell: &Shell, words: &Words) -> Outcome {
     let (sources, target) = sources_and_target(words);
-    let (target, mut pieces) = (destination(shell, target, Side::Default)?, Vec::new());
+    let target = destination(shell, target, Side::Default)?;
+    let mut pieces = Vec::new();
     for operand in sources {
         if operand == "-" {
             pieces.push(Piece::Stdin);
@@ -232,6 +239,7 @@ fn append_to(shell: &Shell, pieces: Vec<Piece>, target: &Entry) -> Result<()> {
     let Some(path) = shell.storage.local_path(&target.file()?.path)? else {
         bail!(Unsupported, "`{}': Howdah adds to an existing file only on local disk", target.shown);
     };
+    shell.guard.check_replacement(&target.shown, target.path(), Side::Default)?;
     let place = || format!("cannot write {}", target.path());
     let mut file = OpenOptions::new().append(true).open(path).context(place)?;
     pump_pieces(shell.context, pieces, |block| file.write_all(block).context(place))

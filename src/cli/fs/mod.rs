@@ -2,6 +2,7 @@
 
 mod change;
 mod copy;
+mod guard;
 mod list;
 mod mode;
 mod paths;
@@ -35,7 +36,9 @@ const GET: &str = "[-f] [-p] [-crc] [-ignoreCrc] [-t THREADS] [-q SIZE] PATH... 
 const VERBS: &[Verb] = &[
     Verb::new("appendToFile", "[-n] LOCAL... TARGET", 2..=MANY, copy::append, "add to the end of a file"),
     Verb::new("cat", "[-ignoreCrc] PATH...", 1..=MANY, read::cat, "print files"),
+    Verb::new("chgrp", "[-R] GROUP PATH...", 2..=MANY, change::ignore_owner, "accepted in a mounted folder, with no effect"),
     Verb::new("chmod", "[-R] MODE PATH...", 2..=MANY, mode::chmod, "change permissions"),
+    Verb::new("chown", "[-R] OWNER[:GROUP] PATH...", 2..=MANY, change::ignore_owner, "accepted in a mounted folder, with no effect"),
     Verb::new("copyFromLocal", PUT, 1..=MANY, copy::put, "as -put"),
     Verb::new("copyToLocal", GET, 1..=MANY, copy::get, "as -get"),
     Verb::new("count", "[-h] [-v] [-x] PATH...", 1..=MANY, sizes::count, "count folders, files and bytes"),
@@ -57,6 +60,7 @@ const VERBS: &[Verb] = &[
     Verb::new("rm", "[-f] [-r] [-R] [-skipTrash] PATH...", 1..=MANY, change::rm, "remove"),
     Verb::new("rmdir", "[--ignore-fail-on-non-empty] PATH...", 1..=MANY, change::rmdir, "remove empty folders"),
     Verb::new("rmr", "[-f] [-skipTrash] PATH...", 1..=MANY, change::rm, "as -rm -r").replaced_by("-rm -r"),
+    Verb::new("setrep", "[-R] [-w] COPIES PATH...", 2..=MANY, change::setrep, "accepted on local disk, which keeps one copy"),
     Verb::new("stat", "[FORMAT] PATH...", 1..=MANY, list::stat, "describe, with %a %A %b %F %g %n %o %r %u %y %Y"),
     Verb::new("tail", "[-f] [-s MILLISECONDS] PATH", 1..=1, read::tail, "print the last 1024 bytes"),
     Verb::new("test", "[-d] [-e] [-f] [-r] [-s] [-w] [-z] PATH", 1..=1, list::test, "answer by the exit status"),

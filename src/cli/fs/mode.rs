@@ -2,7 +2,7 @@
 
 use howdah_core::fs::FileStatus;
 
-use super::paths::Entry;
+use super::paths::{Entry, Side};
 use super::shell::Shell;
 use super::words::{Outcome, Words, misuse};
 
@@ -56,12 +56,16 @@ fn changed(change: &str, before: u32, is_folder: bool) -> Option<u32> {
 }
 
 pub fn chmod(shell: &Shell, words: &Words) -> Outcome {
-    let (change, operands) = (&words.operands[0], &words.operands[1..]);
+    let change = &words.operands[0];
+    let operands = &words.operands[1..];
     if changed(change, 0, false).is_none() {
         return misuse(format_args!("chmod : mode '{change}' does not match the expected pattern."));
     }
     let apply = |entry: &Entry| match changed(change, bits_of(&entry.status), entry.is_folder()) {
-        Some(mode) if Some(mode) != entry.status.mode => shell.storage.set_mode(entry.path(), mode),
+        Some(mode) if Some(mode) != entry.status.mode => {
+            shell.guard.check_change(&entry.shown, entry.path(), Side::Default)?;
+            shell.storage.set_mode(entry.path(), mode)
+        }
         _ => Ok(()),
     };
     shell.each(operands, |entry| {

@@ -8,8 +8,9 @@ use howdah_core::{Cancel, Error, Result, bail, error};
 use super::shell::Shell;
 
 /// Where an operand with no scheme is looked for.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Side {
+    #[default]
     Default,
     Local,
 }

@@ -12,6 +12,7 @@ use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::guard::Guard;
 use crate::cli::output::Output;
 
 pub struct Shell<'a> {
@@ -19,6 +20,7 @@ pub struct Shell<'a> {
     pub storage: Storage<'a>,
     /// Resolves the operands that Hadoop takes as local whatever the default file system is.
     pub local: Context,
+    pub guard: Guard<'a>,
     pub verb: &'static str,
     /// Hidden until a copy has run for a while.
     pub bar: ProgressBar,
@@ -44,6 +46,7 @@ impl<'a> Shell<'a> {
             context,
             storage: context.storage(),
             local: context.with_conf(conf),
+            guard: Guard::new(context),
             verb,
             bar: ProgressBar::hidden(),
             output,
@@ -118,6 +121,7 @@ impl<'a> Shell<'a> {
 
     /// Ends the output, and tells whether anything failed.
     pub fn finish(self) -> Result<bool> {
+        self.guard.finish();
         self.flush()?;
         if let Some(rows) = self.rows.lock().take() {
             self.output.report(&rows, "")?;

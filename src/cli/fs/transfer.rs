@@ -11,7 +11,7 @@ use howdah_core::fs::{CreateOptions, FileKind, FileStatus, FsPath};
 use howdah_core::{Cancel, ErrorKind, Result, ResultExt, bail, keys, resources};
 use indicatif::{ProgressDrawTarget, ProgressStyle};
 
-use super::paths::{Entry, Place, exists, not_a_folder, shown_below};
+use super::paths::{Entry, Place, Side, exists, not_a_folder, shown_below};
 use super::shell::Shell;
 use super::sizes::abbreviated;
 use super::streams::{Piece, pump_pieces};
@@ -31,6 +31,8 @@ pub struct Manner {
     pub preserves: bool,
     pub removes_source: bool,
     pub threads: Option<usize>,
+    /// Where the target was looked for.
+    pub to: Side,
 }
 
 struct FileCopy {
@@ -67,7 +69,12 @@ impl<'a> Transfer<'a> {
     /// Plans one file that is made of `pieces`.
     pub fn add_pieces(&mut self, pieces: Vec<Piece>, target: Place) -> Result<()> {
         let may_exist = target.status.is_some();
+        self.note_write(&target.shown, &target.path)?;
         self.add(FileCopy { pieces, shown: target.shown, target: target.path, may_exist, tree: None })
+    }
+
+    fn note_write(&self, shown: &str, target: &FsPath) -> Result<()> {
+        if self.manner.to == Side::Local { Ok(()) } else { self.shell.guard.note_write(shown, target) }
     }
 
     /// Of two sources with one target, the outcome is that of copying them in turn.
@@ -87,8 +94,11 @@ impl<'a> Transfer<'a> {
 
     /// Plans the copy of a file, or of a folder with all in it.
     pub fn add_tree(&mut self, top: Entry, target: &Place) {
-        let (shell, tree, may_exist) = (self.shell, Some(self.trees.len()), target.status.is_some());
-        let (mut files, mut folders) = (Vec::new(), Vec::new());
+        let shell = self.shell;
+        let tree = Some(self.trees.len());
+        let may_exist = target.status.is_some();
+        let mut files = Vec::new();
+        let mut folders = Vec::new();
         // A file makes the folders above it, so only those that hold nothing need a call.
         let mut bare: Vec<FsPath> = Vec::new();
         let mut is_whole = shell.walk(top.clone(), |entry| {
@@ -96,6 +106,9 @@ impl<'a> Transfer<'a> {
             let shown =
                 if below.is_empty() { target.shown.clone() } else { shown_below(&target.shown, below) };
             let target = target.path.join(below);
+            if may_exist || below.is_empty() {
+                self.note_write(&shown, &target)?;
+            }
             bare.pop_if(|folder| target.relative_to(folder).is_some());
             if entry.is_folder() {
                 if may_exist && shell.storage.find(&target)?.is_some_and(|there| !there.is_folder()) {
@@ -119,7 +132,10 @@ impl<'a> Transfer<'a> {
 
     /// Renames where the storage can, and otherwise plans a copy, after which the source is removed.
     pub fn add_move(&mut self, source: Entry, target: &Place) -> Result<()> {
-        let (from, to, storage) = (source.path(), &target.path, self.shell.storage);
+        let storage = self.shell.storage;
+        let from = source.path();
+        let to = &target.path;
+        self.note_write(&target.shown, to)?;
         if (from.scheme(), from.authority()) == (to.scheme(), to.authority())
             && storage.capabilities(to)?.atomic_rename
         {
@@ -205,6 +221,9 @@ impl<'a> Transfer<'a> {
         }
         // A device such as /dev/null is written to, never replaced.
         let is_device = old.as_ref().is_some_and(|old| old.kind != FileKind::File);
+        if old.is_some() && !is_device {
+            self.shell.guard.check_replacement(&copy.shown, &copy.target, self.manner.to)?;
+        }
         let written = if storage.capabilities(&copy.target)?.atomic_rename && !is_device {
             self.write_then_rename(copy, old.is_some())
         } else {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use howdah_core::commit::Receipts;
 use howdah_core::fs::FsPath;
 use howdah_core::{Result, bail, error, host};
 use jiff::Zoned;
 use jiff::civil::DateTime;
 
 use super::copy::MOVE;
-use super::paths::{Entry, Place};
+use super::paths::{Entry, Place, Side};
 use super::shell::Shell;
 use super::transfer::Transfer;
 use super::words::{Outcome, Words};
@@ -25,8 +26,13 @@ pub fn interval(shell: &Shell) -> Result<Duration> {
 }
 
 /// The user's trash on the storage that holds `path`.
-fn folder_for(path: &FsPath) -> Result<FsPath> {
-    let home = if path.scheme() == "file" {
+fn folder_for(shell: &Shell, path: &FsPath) -> Result<FsPath> {
+    let is_mounted = |path: &FsPath| shell.storage.is_in_mounted_folder(&path.with_parent_resolved()?);
+    let own = shell.storage.qualify(".")?;
+    let stands_in_for_cluster = own.scheme() == "file" && shell.storage.working_folder()?.scheme() != "file";
+    let home = if stands_in_for_cluster && path.scheme() == "file" && is_mounted(path)? {
+        own
+    } else if path.scheme() == "file" {
         FsPath::local(std::env::home_dir().ok_or_else(|| error!(Config, "the trash needs HOME to be set"))?)?
     } else {
         FsPath::new(path.scheme(), path.authority(), "/user").join(&host::hadoop_user_name())
@@ -36,7 +42,8 @@ fn folder_for(path: &FsPath) -> Result<FsPath> {
 
 /// Moves `entry` to the trash. False if it is there already, and so is to be removed for good.
 pub fn take(shell: &Shell, entry: &Entry) -> Result<bool> {
-    let (path, trash) = (entry.path(), folder_for(entry.path())?);
+    let path = entry.path();
+    let trash = folder_for(shell, path)?;
     if path.relative_to(&trash).is_some() {
         return Ok(false);
     }
@@ -83,8 +90,14 @@ fn relocate(shell: &Shell, entry: Entry, to: &FsPath) -> Result<()> {
 }
 
 pub fn expunge(shell: &Shell, words: &Words) -> Outcome {
-    let (trash, kept_for, now) = (folder_for(&shell.storage.qualify(".")?)?, interval(shell)?, Zoned::now());
+    let trash = folder_for(shell, &shell.storage.qualify(".")?)?;
+    let kept_for = interval(shell)?;
+    let now = Zoned::now();
     let Some(status) = shell.storage.find(&trash)? else { return Ok(()) };
+    if Receipts::are_needed(shell.context, &trash)? {
+        let advice = "may hold your own files, so only `howdah fs -expunge` empties it";
+        return Err(error!(PermissionDenied, "`{trash}': Is left alone, as it {advice}").into());
+    }
     let parts = shell.children(&Entry { shown: trash.to_string(), name: trash.name().into(), status })?;
     let is_expired = |name: &str| {
         let made = DateTime::strptime(CHECKPOINT, name.split('-').next()?)
@@ -97,7 +110,8 @@ pub fn expunge(shell: &Shell, words: &Words) -> Outcome {
     for part in &parts {
         let is_current = part.name == CURRENT;
         if is_expired(&part.name).map_or(is_current && is_immediate, |is_old| is_old || is_immediate) {
-            shell.attempt(shell.storage.delete(part.path(), true));
+            let allowed = shell.guard.check_removal(part, Side::Local);
+            shell.attempt(allowed.and_then(|()| shell.storage.delete(part.path(), true)));
         }
     }
     if let Some(current) = parts.iter().find(|part| part.name == CURRENT && !is_immediate) {

@@ -3,6 +3,7 @@
 mod candidate;
 mod cluster;
 mod page;
+mod page_file;
 mod report;
 mod rig;
 mod scan;
@@ -18,6 +19,7 @@ use howdah_core::{Context, Result, ResultExt, bail};
 
 use self::candidate::{Candidate, Size};
 use self::cluster::{Cluster, Work};
+use self::page_file::PageFile;
 use self::report::{Report, Row, Simulated, Spread};
 use self::rig::{Rig, Run};
 use self::shape::Shape;
@@ -64,12 +66,9 @@ struct Trial {
 pub fn run(context: &Context, arguments: &Arguments, job: &[String], output: Output) -> Result<bool> {
     let cluster = arguments.simulate.then_some(arguments.cluster);
     let rig = Rig::new(context, job, &arguments.inputs, cluster)?;
-    let page = arguments
-        .html
-        .as_ref()
-        .map(|path| std::fs::File::create(path).context(|| format!("cannot write {}", path.display())));
-    let page = page.transpose()?;
     let (job_context, usual) = rig.probe()?;
+    let page = arguments.html.as_ref().map(|path| PageFile::check(&job_context, path).context(|| "--html"));
+    let page = page.transpose()?;
     let files = InputFile::list(&job_context)?;
     if files.is_empty() {
         bail!(Usage, "the input holds no file");
@@ -92,8 +91,8 @@ pub fn run(context: &Context, arguments: &Arguments, job: &[String], output: Out
         conclude(trial, &rig, cluster, bytes, agrees)
     });
     let report = Report::new(rig.title(), file_count, bytes, cluster, rows.collect::<Result<_>>()?);
-    if let Some(mut page) = page {
-        std::io::Write::write_all(&mut page, page::render(&report).as_bytes()).context(|| "--html")?;
+    if let Some(page) = page {
+        page.write(&page::render(&report)).context(|| "--html")?;
     }
     output.report(&report, &report).map(|()| report.outputs_agree)
 }
