@@ -115,6 +115,11 @@ pub const SPLIT_WORKERS: &str = "howdah.split.workers";
 pub const OPAQUE_SPLITS: &str = "howdah.staged.opaque-splits";
 /// The names of a job's tagged inputs.
 pub const INPUT_TAGS: &str = "howdah.input.tags";
+/// Whether a file of a known binary kind may be read as text.
+pub(crate) const INPUT_BINARY: &str = "howdah.input.binary";
+/// The stored bytes of all the job's input, set at submission.
+#[doc(hidden)]
+pub const INPUT_BYTES: &str = "howdah.staged.input-bytes";
 /// The largest record.
 pub const RECORD_MAX_SIZE: &str = "howdah.record.max-size";
 /// The committer, when it is not the storage's usual one.
@@ -155,6 +160,7 @@ pub(crate) const OWN: &[&str] = &[
     SPLIT_SHARE,
     SPLIT_WORKERS,
     INPUT_TAGS,
+    INPUT_BINARY,
     RECORD_MAX_SIZE,
     OUTPUT_COMMITTER,
     OUTPUT_SYNC,

@@ -23,7 +23,7 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("mapreduce.cluster.local.dir", "${hadoop.tmp.dir}/mapred/local"),
     ("mapreduce.fileoutputcommitter.marksuccessfuljobs", "true"),
     ("mapreduce.framework.name", "local"),
-    ("mapreduce.job.counters.max", "120"),
+    ("mapreduce.job.counters.max", "10000"),
     ("mapreduce.job.max.map", "-1"),
     ("mapreduce.job.max.split.locations", "15"),
     ("mapreduce.job.queuename", "default"),
@@ -34,6 +34,9 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("mapreduce.reduce.maxattempts", "4"),
     ("mapreduce.task.timeout", "600000"),
 ];
+
+/// What earlier releases wrote into `job.xml` as defaults.
+const FORMER_DEFAULTS: &[(&str, &str)] = &[("mapreduce.job.counters.max", "120")];
 
 pub(super) fn settings() -> impl Iterator<Item = Setting> {
     let origin: Arc<str> = BUILT_IN.into();
@@ -49,7 +52,8 @@ pub(super) fn setting_of(key: &str) -> Setting {
 /// Whether this is a built-in default, or a copy in a `job.xml` whose value nobody has edited.
 pub(super) fn is_default(setting: &Setting) -> bool {
     let pair = (current_name(&setting.name), setting.value.as_deref().unwrap_or_default());
-    setting.provenance().next() == Some(BUILT_IN) && DEFAULTS.contains(&pair)
+    setting.provenance().next() == Some(BUILT_IN)
+        && (DEFAULTS.contains(&pair) || FORMER_DEFAULTS.contains(&pair))
 }
 
 pub(super) fn system_property(name: &str) -> Option<String> {

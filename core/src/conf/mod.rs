@@ -16,6 +16,7 @@ mod entities;
 mod expand;
 mod explain;
 mod layers;
+mod mistakes;
 mod names;
 mod read;
 mod secret;
@@ -28,6 +29,7 @@ use std::sync::{Arc, OnceLock};
 use std::{env, fmt};
 
 pub use explain::{Explanation, Layer};
+pub(crate) use mistakes::{idle_settings, key_meant};
 pub use names::{current_name, old_names};
 pub use secret::is_secret;
 pub use typed::FromSetting;

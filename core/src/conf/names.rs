@@ -14,7 +14,7 @@ pub fn old_names(key: &str) -> impl Iterator<Item = &'static str> + use<> {
 }
 
 /// Old name, current name.
-const RENAMED: &[(&str, &str)] = &[
+pub(super) const RENAMED: &[(&str, &str)] = &[
     ("fs.default.name", "fs.defaultFS"),
     ("io.sort.factor", "mapreduce.task.io.sort.factor"),
     ("io.sort.mb", "mapreduce.task.io.sort.mb"),

@@ -1,5 +1,7 @@
 //! From the patterns that a user gave to the files that a job reads.
 
+use rustix::fs::{Mode, OFlags};
+
 use super::Source;
 use crate::fs::{FileKind, FileStatus, FsPath};
 use crate::{Context, Result, bail, keys};
@@ -40,9 +42,31 @@ pub(crate) fn list_input(context: &Context) -> Result<Vec<(usize, FileStatus)>> 
         bail!(NotFound, "{}", missing.join("; "));
     }
     if let Some((_, odd)) = files.iter().find(|(_, file)| file.kind != FileKind::File) {
-        bail!(Unsupported, "the input {} is a pipe, a device or a broken link, not a regular file", odd.path);
+        bail!(
+            Unsupported,
+            "the input {} is a pipe, a device or a broken link, not a regular file; a job reads a pipe that is \
+             named by itself, and `-` for its stdin",
+            odd.path
+        );
+    }
+    if let Some((_, file)) = files.iter().find(|(_, file)| hides_content(file)) {
+        bail!(
+            Unsupported,
+            "the input {} has content, though its length reads 0; copy it to a regular file, or pipe it to `-`",
+            file.path
+        );
     }
     Ok(files)
+}
+
+/// Whether the file is one that the kernel makes as it is read. It would be planned as one of no records.
+fn hides_content(file: &FileStatus) -> bool {
+    let first_byte = || {
+        // Some such files wait for content to come.
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        rustix::io::read(rustix::fs::open(file.path.path(), flags, Mode::empty())?, &mut [0_u8; 1])
+    };
+    file.len == 0 && file.path.scheme() == "file" && first_byte() == Ok(1)
 }
 
 fn list_folder(context: &Context, folder: &FsPath) -> Result<Vec<FileStatus>> {

@@ -8,6 +8,8 @@ mod source;
 mod split;
 mod split_reader;
 mod strategies;
+mod streams;
+mod text;
 
 pub use codec::{BufferCodec, Codec, RangeStream, USUAL_CODEC_WEIGHT, codec_of, output_codec};
 pub use input::{Cuts, Input, InputFormat, max_record_bytes};
@@ -18,3 +20,6 @@ pub(crate) use source::{append_patterns, patterns_key};
 pub use split::{FileRange, InputFile, Split, SplitStrategy, plan_splits};
 pub use split_reader::SplitReader;
 pub(crate) use strategies::register;
+pub(crate) use streams::{Streams, descriptor};
+#[doc(hidden)]
+pub use text::{FileTypes, Preview};

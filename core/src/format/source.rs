@@ -45,7 +45,7 @@ pub(crate) fn append_patterns(conf: &mut Configuration, key: &str, patterns: &[S
     Ok(())
 }
 
-fn split_patterns(list: &str) -> Vec<String> {
+pub(super) fn split_patterns(list: &str) -> Vec<String> {
     let (mut patterns, mut pattern) = (Vec::new(), String::new());
     let mut chars = list.chars().peekable();
     while let Some(c) = chars.next() {

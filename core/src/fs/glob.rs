@@ -18,9 +18,34 @@ impl Storage<'_> {
     }
 
     /// What a qualified pattern matches, by path. One that matches nothing is also tried as a plain name.
+    ///
+    /// It is refused if it matches something, and gives something else with a part of it taken as a plain name.
     pub fn glob(&self, pattern: &FsPath) -> Result<Vec<FileStatus>> {
         let matched = self.matches(pattern);
         let is_miss = matched.as_ref().map_or_else(|error| error.kind() == ErrorKind::Usage, Vec::is_empty);
+        for plain in plain_readings(pattern) {
+            // A name that the storage refuses is not the one that was meant.
+            let Ok(Some(named)) = self.find(&plain.name) else { continue };
+            let escaped = FsPath::new(pattern.scheme(), pattern.authority(), &escape(named.path.path()));
+            let others = self.matches(&escaped.join(plain.rest)).unwrap_or_default();
+            let is_among_others = |file: &&FileStatus| others.iter().any(|other| other.path == file.path);
+            let mut matches = matched.iter().flatten();
+            let stranger = matches.find(|file| !is_among_others(file));
+            match stranger {
+                _ if others.is_empty() => {}
+                _ if is_miss => return Ok(others),
+                Some(stranger) => bail!(
+                    Usage,
+                    "`{0}` could be the name of {1}, or a pattern that matches {2}; write '{3}' for the name, or \
+                     '{{{0}}}' for the pattern",
+                    named.path.name(),
+                    named.path,
+                    stranger.path,
+                    escaped.name().replace(',', r"\,")
+                ),
+                None => {}
+            }
+        }
         if is_miss && pattern.path().contains(|c| SPECIAL.contains(c)) {
             let unescaped = FsPath::new(pattern.scheme(), pattern.authority(), &unescape(pattern.path()));
             for literal in [pattern, &unescaped] {
@@ -72,6 +97,22 @@ impl Storage<'_> {
         }
         Ok(())
     }
+}
+
+/// A pattern with one of its components taken as a plain name.
+struct PlainReading<'a> {
+    name: FsPath,
+    rest: &'a str,
+}
+
+fn plain_readings(pattern: &FsPath) -> impl Iterator<Item = PlainReading<'_>> {
+    let path = pattern.path();
+    path.match_indices('/').filter_map(move |(slash, _)| {
+        let (component, rest) = path[slash + 1..].split_once('/').unwrap_or((&path[slash + 1..], ""));
+        let is_doubtful = component.contains(|c| SPECIAL.contains(c));
+        let folder = || FsPath::new(pattern.scheme(), pattern.authority(), &unescape(&path[..slash]));
+        is_doubtful.then(|| PlainReading { name: folder().join(component), rest })
+    })
 }
 
 /// Whether a pattern in Hadoop's syntax matches all of one name.

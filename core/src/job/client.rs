@@ -133,6 +133,7 @@ impl JobClient {
         };
         check_splits(&conf, &splits)?;
         conf.set(keys::MAPS, splits.len());
+        conf.set(keys::INPUT_BYTES, splits.iter().map(Split::bytes).sum::<u64>());
         collect_credentials(&self.context, &mut conf, &splits, [&output, folder.path()], needs.ships_files)?;
 
         let queue = conf.get_or(keys::QUEUE, "default")?;

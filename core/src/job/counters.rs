@@ -62,6 +62,10 @@ pub(crate) fn of_attempts(kind: super::TaskKind) -> [Builtin; 3] {
 }
 
 impl Counters {
+    /// The group in which tasks count what the user must be told. Each name is a warning's text.
+    #[doc(hidden)]
+    pub const WARNINGS: &str = "Howdah Warnings";
+
     /// Adds to a counter, wrapping as Hadoop does.
     pub fn add(&mut self, group: &str, name: &str, amount: i64) {
         let total = self.0.entry(group.to_owned()).or_default().entry(name.to_owned()).or_default();

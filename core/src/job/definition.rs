@@ -1,18 +1,24 @@
 //! A job: defined, then submitted once, then followed.
 
+use tempfile::TempDir;
+
 use super::client;
 use super::client::JobClient;
-use super::{Counters, JobId, JobStatus, State, output, progress, shipping};
-use crate::format::SplitStrategy;
-use crate::format::{append_patterns, patterns_key};
+use super::{Counters, JobId, JobStatus, State, output, progress, shipping, warn};
+use crate::format::{SplitStrategy, Streams, append_patterns, descriptor, patterns_key};
 use crate::fs::{FsPath, escape_glob, split_list};
 use crate::resume::{self, KeptJob};
 use crate::{Cancel, Configuration, Context, Error, ErrorKind, Result, ResultExt, bail, error, keys};
+
+/// How many of the tasks' warnings are printed.
+const WARNINGS_SHOWN: usize = 10;
 
 /// A job. Changing it after [`submit`](Self::submit) is an error.
 pub struct Job {
     context: Context,
     submitted: Option<(JobClient, JobId)>,
+    /// The copies of input that came through pipes.
+    copies: Vec<TempDir>,
 }
 
 impl Job {
@@ -25,7 +31,7 @@ impl Job {
 
     /// The job that a whole configuration describes, such as a `job.xml`.
     pub fn of_conf(context: &Context) -> Self {
-        Self { context: context.clone(), submitted: None }
+        Self { context: context.clone(), submitted: None, copies: Vec::new() }
     }
 
     /// Carries on a job that was killed or failed, with the tasks that it had finished.
@@ -35,7 +41,7 @@ impl Job {
     pub fn resume(context: &Context, id: &JobId, arguments: &[String], is_same_mapper: bool) -> Result<Self> {
         let (client, context) = resume::reopen(context, id, arguments, is_same_mapper)
             .context(|| format!("cannot resume {id}"))?;
-        Ok(Self { context, submitted: Some((client, id.clone())) })
+        Ok(Self { context, submitted: Some((client, id.clone())), copies: Vec::new() })
     }
 
     /// The job's configuration, plugins and storage.
@@ -63,6 +69,8 @@ impl Job {
     }
 
     /// Adds a file, a folder, a glob, or a list of them with commas between.
+    ///
+    /// A pipe, or `-` for stdin, is read into a scratch file at submission, which lasts as long as this value.
     pub fn add_input(&mut self, paths: &str) -> Result<&mut Self> {
         self.add_inputs(&[paths])
     }
@@ -95,17 +103,58 @@ impl Job {
         let mut patterns = Vec::new();
         for list in paths.iter().map(AsRef::as_ref) {
             // A name with a comma in it, as a shell's glob gives it, is not a list.
-            let is_one_name =
-                list.contains(',') && storage.qualify(list).and_then(|path| storage.status(&path)).is_ok();
-            for pattern in if is_one_name { vec![list] } else { split_list(list) } {
-                patterns.push(storage.qualify_pattern(pattern)?.to_string());
+            let exists = |name: &str| storage.qualify(name).and_then(|path| storage.status(&path)).is_ok();
+            let is_one_name = list.contains(',') && exists(list);
+            let items = split_list(list);
+            if is_one_name && items.len() > 1 && items.iter().all(|item| exists(item)) {
+                bail!(
+                    Usage,
+                    "the input `{list}` could be one name, or a list of {}; write '{}' for the name, or give the \
+                     others one by one",
+                    items.join(" and "),
+                    list.replace(',', r"\,")
+                );
+            }
+            for pattern in if is_one_name { vec![list] } else { items } {
+                let path = descriptor(&self.context, pattern)?;
+                patterns.push(path.map_or_else(|| storage.qualify_pattern(pattern), Ok)?.to_string());
             }
         }
         self.configure(|conf| append_patterns(conf, &patterns_key(tag), &patterns))
     }
 
+    /// Replaces each pipe among the inputs with a copy of what it gives.
+    fn copy_streams(&mut self) -> Result<&mut Self> {
+        let streams = Streams::of(self.context.conf())?;
+        let Some(first) = streams.first() else { return Ok(self) };
+        let needs = JobClient::new(&self.context.with_libraries()?)?.runner().needs();
+        if needs.ships_files || needs.outlives_client {
+            bail!(
+                Unsupported,
+                "the job's tasks run elsewhere, and cannot reach the input {first}; save it where they can read \
+                 it, as with `howdah fs -put - FILE`"
+            );
+        }
+        let mut conf = self.context.conf().clone();
+        // What a pipe gave cannot be had again, so an output that is taken is found first.
+        if !conf.flag(keys::OUTPUT_OVERWRITE, false)? {
+            self.check_output()?;
+        }
+        self.copies.push(streams.copy(&mut conf)?);
+        self.context = self.context.with_conf(conf);
+        Ok(self)
+    }
+
     /// Sets the output folder, which must not exist.
     pub fn set_output(&mut self, path: &str) -> Result<&mut Self> {
+        if ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].contains(&path) {
+            bail!(
+                Usage,
+                "a job writes a folder, so its output cannot be stdout; name one, such as out, and then run \
+                 `howdah fs -cat 'out/part-*'`{}",
+                if path == "-" { ". For a folder called `-`, write ./-" } else { "" }
+            );
+        }
         let output = self.context.storage().qualify(path)?;
         self.set(keys::OUTPUT_DIR, output)
     }
@@ -118,7 +167,9 @@ impl Job {
     /// Takes the last of `paths` as the output, and the others as input.
     pub fn set_paths(&mut self, paths: &[String]) -> Result<&mut Self> {
         match paths {
-            [inputs @ .., output] if !inputs.is_empty() => self.add_inputs(inputs)?.set_output(output),
+            [inputs @ .., output] if !inputs.is_empty() => {
+                self.add_inputs(inputs)?.set_output(output)?.copy_streams()
+            }
             _ => bail!(Usage, "the job needs at least one input, and then its output folder"),
         }
     }
@@ -144,6 +195,7 @@ impl Job {
         if let Some((_, id)) = &self.submitted {
             bail!(Usage, "{id} was already submitted; define a new job to run it again");
         }
+        self.copy_streams()?;
         let client = JobClient::new(&self.context.with_libraries()?)?;
         let (id, context) = client.submit()?;
         self.context = context;
@@ -167,6 +219,10 @@ impl Job {
         } else {
             client.watch(id, |_| {})?
         };
+        if verbose && status.state == State::Succeeded {
+            // The job has succeeded, whether or not its runner still has the counters.
+            client.counters(id).iter().for_each(print_warnings);
+        }
         let hint = match status.state != State::Succeeded && KeptJob::find(self.context.conf(), id).is_ok() {
             true => format!("\n  resume:  {} resume {id}", super::status::command_name()),
             false => String::new(),
@@ -211,5 +267,12 @@ impl Job {
 
     fn running(&self) -> Result<(&JobClient, &JobId)> {
         self.client().zip(self.id()).ok_or_else(|| error!(Usage, "the job has not been submitted"))
+    }
+}
+
+fn print_warnings(counters: &Counters) {
+    let warnings = counters.iter().filter(|&(group, ..)| group == Counters::WARNINGS);
+    for (_, text, times) in warnings.take(WARNINGS_SHOWN) {
+        if times > 1 { warn(format_args!("{text} ({times} times)")) } else { warn(text) }
     }
 }

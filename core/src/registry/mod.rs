@@ -13,6 +13,7 @@ pub use libraries::LibraryLoader;
 use serde::Serialize;
 pub(crate) use suggest::nearest;
 
+use crate::conf::{idle_settings, key_meant};
 use crate::fs::FsPath;
 use crate::{Configuration, Context, Error, Result, bail, error};
 
@@ -32,6 +33,8 @@ pub struct Plugin {
     kind: &'static str,
     name: String,
     aliases: Vec<String>,
+    #[serde(skip)]
+    yielded: Vec<String>,
     summary: String,
     version: String,
     origin: String,
@@ -50,6 +53,7 @@ impl Plugin {
             kind: K::KIND,
             name: name.to_owned(),
             aliases: Vec::new(),
+            yielded: Vec::new(),
             summary: summary.to_owned(),
             version: String::new(),
             origin: String::new(),
@@ -61,6 +65,14 @@ impl Plugin {
     #[must_use]
     pub fn also(mut self, aliases: &[&str]) -> Self {
         self.aliases.extend(aliases.iter().map(|&alias| alias.to_owned()));
+        self
+    }
+
+    /// Lets another plugin have these of its names, as one written before this one had them may.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn yielding(mut self, names: &[&str]) -> Self {
+        self.yielded.extend(names.iter().map(|&name| name.to_owned()));
         self
     }
 
@@ -98,6 +110,10 @@ impl Plugin {
     /// The crate that registered it, or the library that it was loaded from.
     pub fn origin(&self) -> &str {
         &self.origin
+    }
+
+    fn firm_names(&self) -> impl Iterator<Item = &str> {
+        self.names().filter(|&name| !self.yielded.iter().any(|yielded| yielded == name))
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
@@ -154,7 +170,9 @@ impl Registry {
     /// Adds a plugin. A name that its kind already has is refused.
     pub fn add(&mut self, plugin: Plugin) -> Result<()> {
         for other in self.plugins.iter().filter(|other| other.kind == plugin.kind) {
-            if let Some(name) = plugin.names().find(|&name| other.names().any(|taken| taken == name)) {
+            if let Some(name) =
+                plugin.firm_names().find(|&name| other.firm_names().any(|taken| taken == name))
+            {
                 let owner = if other.origin.is_empty() { "the same crate" } else { &other.origin };
                 bail!(AlreadyExists, "the {} `{name}` is already registered, by {owner}", plugin.kind);
             }
@@ -194,7 +212,8 @@ impl Registry {
     pub fn find<K: PluginKind + ?Sized>(&self, name: &str) -> Option<&Plugin> {
         let is_class_called =
             |alias: &str| simple_name(alias) == name && name.starts_with(char::is_uppercase);
-        let exact = self.of_kind::<K>().find(|plugin| plugin.names().any(|known| known == name));
+        let named = self.of_kind::<K>().filter(|plugin| plugin.names().any(|known| known == name));
+        let exact = named.min_by_key(|plugin| !plugin.firm_names().any(|known| known == name));
         exact.or_else(|| self.of_kind::<K>().find(|plugin| plugin.names().any(is_class_called)))
     }
 
@@ -224,14 +243,25 @@ impl Registry {
         }
     }
 
-    /// A sentence for each `howdah.` key of `conf` that nothing reads.
+    /// A sentence for each setting of `conf` that has no effect, though it was meant to.
     pub fn check_keys(&self, conf: &Configuration) -> Result<Vec<String>> {
-        Ok(conf.keys()?.iter().filter_map(|key| self.check_key(key)).collect())
+        let mut sentences = idle_settings(conf)?;
+        for key in conf.keys()? {
+            // A site's files hold hundreds of keys for Hadoop's servers, which are not ours to judge.
+            let is_for_jobs = ["howdah.", "mapred", "stream."].iter().any(|family| key.starts_with(family));
+            if conf.is_overlaid(&key) || is_for_jobs && conf.is_explicit(&key)? {
+                sentences.extend(self.check_key(&key));
+            }
+        }
+        Ok(sentences)
     }
 
-    /// A sentence that suggests the right spelling, if `key` starts with `howdah.` and nothing reads it.
+    /// A sentence that suggests the right spelling, for a `howdah.` key that nothing reads or a near miss of another.
     pub fn check_key(&self, key: &str) -> Option<String> {
-        let tail = key.strip_prefix("howdah.")?;
+        let Some(tail) = key.strip_prefix("howdah.") else {
+            let meant = key_meant(key, &self.keys)?;
+            return Some(format!("Howdah does not read the key {key}; did you mean {meant}?"));
+        };
         let covers =
             |known: &String| known.strip_suffix('*').map_or(known == key, |stem| key.starts_with(stem));
         if self.keys.iter().any(covers) {

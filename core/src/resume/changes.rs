@@ -12,6 +12,7 @@ const NEUTRAL_KEYS: &[&str] = &[
     keys::ARCHIVES,
     keys::FILES,
     keys::FRAMEWORK,
+    keys::INPUT_BINARY,
     keys::JOB_NAME,
     keys::LIBJARS,
     keys::LOCAL_DIR,

@@ -110,9 +110,12 @@ fn names(word: &str, name: &str) -> bool {
 fn locate(folder: &Path, word: &str, is_program: bool) -> Option<PathBuf> {
     let search = std::env::var_os("PATH").filter(|_| is_program && !word.contains('/')).unwrap_or_default();
     let folders = std::iter::once(PathBuf::new()).chain(std::env::split_paths(&search));
-    // Files under `/proc` claim to be empty, and differ at each reading.
-    let has_content = |file: &PathBuf| file.metadata().is_ok_and(|own| own.is_file() && own.len() > 0);
-    folders.map(|other| folder.join(other).join(word)).find(has_content)
+    // The kernel's own files differ at each reading.
+    let is_stored = |file: &PathBuf| {
+        file.is_file()
+            && file.canonicalize().is_ok_and(|real| !real.starts_with("/proc") && !real.starts_with("/sys"))
+    };
+    folders.map(|other| folder.join(other).join(word)).find(is_stored)
 }
 
 fn digest(context: &Context, found: &FileStatus) -> Result<String> {

@@ -151,9 +151,9 @@ impl StagedJob {
         let result = self.try_out(&sample, plain)?;
         let mut findings = Findings { records: sample.len(), passed: Vec::new(), difference: None };
         for (change, meaning, variations) in self.changes(plain)? {
-            if let Some(changed) = self.differing(&sample, &result.lines, &variations)? {
+            if let Some(changed) = self.differing(&sample, &result.all_lines(), &variations)? {
                 let (change, meaning, input) = (change.into(), meaning.into(), Vec::new());
-                let found = Difference { change, meaning, input, plain: result.lines.clone(), changed };
+                let found = Difference { change, meaning, input, plain: result.all_lines(), changed };
                 findings.difference = Some(self.shrink(found, sample, plain, &variations)?);
                 break;
             }
@@ -260,7 +260,7 @@ impl StagedJob {
             Err(error) if error.kind() == ErrorKind::Killed => Err(error),
             run => Ok(run.map_or_else(
                 |error| format!("(fails) {error}").lines().map(Into::into).collect(),
-                |run| run.lines,
+                |run| run.all_lines(),
             )),
         }
     }
@@ -289,10 +289,10 @@ impl StagedJob {
             while start < sample.len() && sample.len() > width && runs < MAX_SHRINK_RUNS {
                 let rest = [&sample[..start], sample.get(start + width..).unwrap_or_default()].concat();
                 runs += 1;
-                if let Ok(expected) = self.try_out(&rest, plain)
-                    && let Some(changed) = self.differing(&rest, &expected.lines, variations)?
+                if let Ok(expected) = self.try_out(&rest, plain).map(|run| run.all_lines())
+                    && let Some(changed) = self.differing(&rest, &expected, variations)?
                 {
-                    (sample, found.plain, found.changed) = (rest, expected.lines, changed);
+                    (sample, found.plain, found.changed) = (rest, expected, changed);
                 } else {
                     start += width;
                 }

@@ -1,18 +1,18 @@
 //! An attempt's output files: its part, and any named outputs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use crate::commit::AttemptOutput;
+use crate::commit::{AttemptOutput, CommitMessage};
 use crate::format::{OutputFormat, RecordWriter};
-use crate::fs::ByteWriter;
+use crate::fs::{ByteWriter, FsPath};
 use crate::job::AttemptId;
 use crate::record::{Batch, RecordSink, RecordTypes};
-use crate::{Context, Result, bail, keys};
+use crate::{Context, ErrorKind, Result, bail, keys};
 
 const LAZY_CLASSES: [&str; 3] = [
     "org.apache.hadoop.mapred.lib.LazyOutputFormat",
@@ -37,14 +37,58 @@ pub(crate) struct Parts {
     pub(super) output: Arc<dyn AttemptOutput>,
     /// Several instances of a stateless reducer may be at work.
     pub is_shared: AtomicBool,
+    /// `output` again, for what it saw.
+    tracked: Arc<TrackedOutput>,
+    /// Whether named outputs also keep their records, for a trial to compare.
+    keeps_records: bool,
     bytes: Arc<AtomicU64>,
     named: Mutex<BTreeMap<String, Arc<Mutex<PartFile>>>>,
 }
 
 impl Parts {
     pub(super) fn new(context: &Context, attempt: &AttemptId, output: Arc<dyn AttemptOutput>) -> Self {
-        let (is_shared, bytes, named) = Default::default();
-        Self { context: context.clone(), attempt: attempt.clone(), output, is_shared, bytes, named }
+        let tracked =
+            Arc::new(TrackedOutput { output, created: Mutex::default(), side_folder: OnceLock::new() });
+        Self {
+            context: context.clone(),
+            attempt: attempt.clone(),
+            output: tracked.clone(),
+            is_shared: AtomicBool::new(false),
+            tracked,
+            keeps_records: false,
+            bytes: Arc::default(),
+            named: Mutex::default(),
+        }
+    }
+
+    pub(super) fn keeping_records(self) -> Self {
+        Self { keeps_records: true, ..self }
+    }
+
+    /// The file name and the records of each named output, if they were kept.
+    pub(super) fn kept_records(&self) -> Vec<(String, Vec<Batch>)> {
+        let take = |file: &Arc<Mutex<PartFile>>| {
+            let mut file = file.lock();
+            (file.name.clone(), file.kept.take().unwrap_or_default())
+        };
+        self.named.lock().values().map(take).collect()
+    }
+
+    /// What the job's code put into the side folder by itself: each file's name there, its path and its length.
+    pub(super) fn side_files(&self) -> Result<Vec<(String, FsPath, u64)>> {
+        // A job under a unit test may have no file system.
+        let is_reachable = |folder: &&FsPath| self.context.file_system(folder.scheme()).is_ok();
+        let Some(folder) = self.tracked.side_folder.get().filter(is_reachable) else { return Ok(Vec::new()) };
+        let files = match self.context.storage().list_files(folder, |_| true) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            files => files?,
+        };
+        let created = self.tracked.created.lock();
+        let named = files.into_iter().filter_map(|file| {
+            let name = file.path.relative_to(folder)?.to_owned();
+            (!created.contains(&name)).then_some((name, file.path, file.len))
+        });
+        Ok(named.collect())
     }
 
     fn numbered(&self, stem: &str) -> String {
@@ -57,8 +101,16 @@ impl Parts {
         format: Arc<dyn OutputFormat>,
         empty_types: Option<RecordTypes>,
     ) -> PartFile {
-        let (output, bytes) = (self.output.clone(), self.bytes.clone());
-        PartFile { name, format, output, bytes, empty_types, open: None, pending: Batch::default() }
+        PartFile {
+            name,
+            format,
+            output: self.output.clone(),
+            bytes: self.bytes.clone(),
+            empty_types,
+            open: None,
+            pending: Batch::default(),
+            kept: self.keeps_records.then(Vec::new),
+        }
     }
 
     /// The task's own part. If it gets no record, it is still made, for records of `types`.
@@ -98,10 +150,32 @@ impl Parts {
         self.bytes.fetch_add(written_elsewhere, Relaxed);
     }
 
-    /// Closes the named outputs, and gives the bytes that all files took.
+    /// Closes the named outputs, and gives the bytes that all files took, side files too.
     pub(super) fn close(&self) -> Result<u64> {
         self.named.lock().values().try_for_each(|file| file.lock().close())?;
-        Ok(self.bytes.load(Relaxed))
+        Ok(self.bytes.load(Relaxed) + self.side_files()?.iter().map(|(.., len)| len).sum::<u64>())
+    }
+}
+
+/// Notes what it takes to tell side files from parts, which may share a folder.
+struct TrackedOutput {
+    output: Arc<dyn AttemptOutput>,
+    created: Mutex<BTreeSet<String>>,
+    side_folder: OnceLock<FsPath>,
+}
+
+impl AttemptOutput for TrackedOutput {
+    fn create(&self, name: &str) -> Result<Box<dyn ByteWriter>> {
+        self.created.lock().insert(name.to_owned());
+        self.output.create(name)
+    }
+
+    fn side_folder(&self) -> Result<FsPath> {
+        self.output.side_folder().inspect(|folder| _ = self.side_folder.get_or_init(|| folder.clone()))
+    }
+
+    fn prepare(&self) -> Result<CommitMessage> {
+        self.output.prepare()
     }
 }
 
@@ -121,6 +195,7 @@ pub(crate) struct PartFile {
     empty_types: Option<RecordTypes>,
     open: Option<(Box<dyn RecordWriter>, RecordTypes)>,
     pending: Batch,
+    kept: Option<Vec<Batch>>,
 }
 
 impl PartFile {
@@ -171,6 +246,7 @@ impl RecordSink for PartFile {
         if batch.is_empty() || !self.format.writes_files() {
             return Ok(());
         }
+        self.kept.iter_mut().for_each(|kept| kept.push(batch.clone()));
         self.writer(batch.types())?.write(batch)
     }
 }

@@ -1,6 +1,6 @@
 //! Runs a whole job in memory on the real engine: for unit tests, and for `howdah check`.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -10,7 +10,7 @@ use super::parts::Parts;
 use super::shipped::scratch_folder;
 use super::{Monitor, Pipeline, Task, catch};
 use crate::commit::{AttemptOutput, CommitMessage};
-use crate::format::Split;
+use crate::format::{Split, codec_of};
 use crate::fs::{ByteWriter, FsPath};
 use crate::job::{Counters, JobId, TaskKind};
 use crate::record::{Batch, DataType, RecordSink, RecordSource, RecordTypes};
@@ -33,6 +33,48 @@ pub struct TestRun {
     /// The job's counters.
     pub counters: Counters,
     pub(super) batches: Vec<Batch>,
+    /// The lines of side files and named outputs, each behind its file's name.
+    side_lines: Vec<String>,
+}
+
+impl TestRun {
+    /// All that the job wrote, as lines.
+    pub(super) fn all_lines(&self) -> Vec<String> {
+        [&self.lines[..], &self.side_lines].concat()
+    }
+}
+
+fn side_lines(parts: &Parts) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for (name, batches) in parts.kept_records() {
+        let mut records = TestRun::default();
+        batches.into_iter().try_for_each(|mut batch| records.write(&mut batch))?;
+        let label = label(&name);
+        lines.extend(records.lines.iter().map(|line| format!("{label}\t{line}")));
+    }
+    for (name, path, len) in parts.side_files()? {
+        let mut bytes = parts.context.storage().read(&path)?;
+        // A compressor may write the time into its header.
+        if let Some(codec) = codec_of(&parts.context, &path)?.filter(|_| len > 0) {
+            let mut plain = Vec::new();
+            if codec.decoder(Box::new(io::Cursor::new(bytes.clone())))?.read_to_end(&mut plain).is_ok() {
+                bytes = plain;
+            }
+        }
+        let label = label(&name);
+        let text =
+            |line: &[u8]| str::from_utf8(line).map_or_else(|_| line.escape_ascii().to_string(), Into::into);
+        let file = bytes.split_inclusive(|&byte| byte == b'\n');
+        lines.extend(file.map(|line| format!("{label}\t{}", text(line.strip_suffix(b"\n").unwrap_or(line)))));
+    }
+    Ok(lines)
+}
+
+/// A file's name with `#` for each number, as those of the job and the task differ from run to run.
+fn label(name: &str) -> String {
+    let mut name: Vec<char> = name.chars().map(|c| if c.is_ascii_digit() { '#' } else { c }).collect();
+    name.dedup_by(|a, b| *a == '#' && *b == '#');
+    format!("(in {})", String::from_iter(name))
 }
 
 impl RecordSink for TestRun {
@@ -81,11 +123,15 @@ pub(super) fn run(
     splits: &[TrialSplit],
     work: Option<&Path>,
 ) -> Result<TestRun> {
-    let (job, reduces, mut result) = (JobId::local(), engine.ordering.partitions, TestRun::default());
+    let job = JobId::local();
+    let reduces = engine.ordering.partitions;
+    let mut result = TestRun::default();
     let mut counters = Counters::default();
+    let mut beside = Vec::new();
     let mut attempt = |kind, index, split: Option<&Split>, work_on: &mut dyn FnMut(&Task) -> Result<()>| {
         let parts =
-            Parts::new(context, &job.task(kind, index).attempt(0), Arc::new(ScratchOutput::new(context)));
+            Parts::new(context, &job.task(kind, index).attempt(0), Arc::new(ScratchOutput::new(context)))
+                .keeping_records();
         let task = Task::new(parts, reduces, split.cloned(), work, &Monitor::foreground());
         catch(|| work_on(&task).and_then(|()| task.parts.close())).map_err(|error| {
             let log =
@@ -93,6 +139,7 @@ pub(super) fn run(
             Error::new(error.kind(), format!("{error}{}", log.collect::<String>()))
         })?;
         counters.merge(&task.counters());
+        beside.extend(side_lines(&task.parts)?);
         Result::<()>::Ok(())
     };
     let mut maps = Vec::new();
@@ -106,7 +153,7 @@ pub(super) fn run(
     for index in 0..reduces {
         attempt(TaskKind::Reduce, index, None, &mut |task| engine.reduce(task, &maps, 1, &mut result))?;
     }
-    Ok(TestRun { counters, ..result })
+    Ok(TestRun { counters, side_lines: beside, ..result })
 }
 
 pub(super) struct Batches<'a>(pub std::slice::Iter<'a, Batch>);

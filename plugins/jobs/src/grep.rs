@@ -19,8 +19,14 @@ const INPUT_KEYS: [&str; 5] = [
     "textinputformat.record.delimiter",
 ];
 /// Those for the output, which the first job must not apply to them.
-const OUTPUT_KEYS: [&str; 4] =
-    [keys::OUTPUT_FORMAT, keys::LAZY_OUTPUT_FORMAT, keys::OUTPUT_SEPARATOR, keys::OUTPUT_COMPRESS];
+const OUTPUT_KEYS: [&str; 6] = [
+    keys::OUTPUT_FORMAT,
+    keys::LAZY_OUTPUT_FORMAT,
+    keys::OUTPUT_SEPARATOR,
+    keys::OUTPUT_COMPRESS,
+    keys::OUTPUT_CODEC,
+    "mapreduce.output.fileoutputformat.compress.type",
+];
 
 pub struct Grep;
 
