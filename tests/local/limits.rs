@@ -79,7 +79,7 @@ fn includes_of_a_configuration() {
 fn sizes_that_a_file_claims() {
     let sandbox = Sandbox::new();
     for (name, bytes, message) in [
-        ("a.zst", &b"\x28\xb5\x2f\xfd\x00\x89\x01\x00\x00"[..], "a.zst"),
+        ("a.zst", &b"\x28\xb5\x2f\xfd\x00\xb0\x01\x00\x00"[..], "a window of 4096 MiB"),
         ("a.snappy", b"\x04\x00\x00\x01\x04\x00\x00\x01", "a.snappy"),
         ("a.lz4", b"\x04\x00\x00\x01\x04\x00\x00\x01", "a.lz4"),
     ] {

@@ -4,6 +4,7 @@ use howdah_core::Result;
 
 use crate::input::AnyInput;
 use crate::stock::Decode;
+use crate::window::{Budget, Usage};
 
 /// A library's decoder of one stream.
 pub trait Member: Send + 'static {
@@ -18,6 +19,16 @@ pub trait Member: Send + 'static {
     }
 
     fn step(&mut self, input: &[u8], out: &mut [u8]) -> Step;
+
+    /// How much of its output the stream at hand makes the decoder remember, if that can be much.
+    fn window(&self) -> u64 {
+        0
+    }
+
+    /// Frees the window of a stream that has ended.
+    fn free_window(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Gets ready for the stream after one that has ended.
     fn restart(&mut self);
@@ -40,11 +51,18 @@ enum Place {
 pub struct Members<M> {
     member: M,
     place: Place,
+    /// Dropped after `member`, whose memory it stands for.
+    usage: Option<Usage>,
 }
 
 impl<M: Member> Members<M> {
     pub fn of(member: M) -> Box<dyn Decode> {
-        Box::new(Self { member, place: Place::Start })
+        Box::new(Self { member, place: Place::Start, usage: None })
+    }
+
+    /// For a decoder whose [window](Member::window) can be large.
+    pub fn within(budget: Budget, member: M) -> Box<dyn Decode> {
+        Box::new(Self { member, place: Place::Start, usage: Some(Usage::new(budget)) })
     }
 
     /// Starts the next stream, if there is one.
@@ -87,7 +105,18 @@ impl<M: Member> Decode for Members<M> {
         while self.place == Place::Inside || self.begin(input)? {
             let Step { read, written, outcome } = self.member.step(input.peek()?, out);
             input.advance(read);
-            if outcome.map_err(|cause| input.damaged(cause))? {
+            let has_ended = outcome.map_err(|cause| {
+                let of_window =
+                    self.usage.as_ref().and_then(|usage| usage.explain_failure(self.member.window()));
+                of_window.unwrap_or_else(|| input.damaged(cause))
+            })?;
+            if let Some(usage) = &mut self.usage {
+                usage.add(written, self.member.window())?;
+                if has_ended {
+                    usage.end(|| self.member.free_window())?;
+                }
+            }
+            if has_ended {
                 self.place = Place::After;
             } else if read == 0 && written == 0 {
                 return Err(input.cut_short());

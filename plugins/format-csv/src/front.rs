@@ -3,7 +3,7 @@
 use howdah_core::{Result, bail};
 
 use crate::scanner::RawRecord;
-use crate::{CUT_DISTANCE, Csv, DELIMITER, HEADER, SKIP_LINES};
+use crate::{CUT_DISTANCE, Csv, DELIMITER, HEADER, SKIP_LINES, delimiter};
 
 pub struct Front {
     csv: Csv,
@@ -27,7 +27,7 @@ impl Front {
         // These records are read together with the header however the file is cut.
         if self.csv.has_header && record.position < CUT_DISTANCE && width_of(line) > width {
             bail!(
-                Corrupt,
+                Config,
                 "the record at byte {} has {} fields, and the header {width}; if a title comes first, set \
                  {SKIP_LINES} to its lines; if the header is right, set {SKIP_LINES}=1 instead of {HEADER}",
                 record.position,
@@ -46,16 +46,7 @@ impl Front {
                 "the file starts with Excel's line `sep={named}`; add -D {SKIP_LINES}=1 -D '{DELIMITER}={named}'"
             );
         }
-        let unquoted = || first.split(|&byte| byte == b'"').step_by(2).flatten();
-        let count = |wanted: u8| unquoted().filter(|&&byte| byte == wanted).count();
-        match b";\t|".iter().find(|&&other| !self.csv.is_delimiter_chosen && count(other) > count(b',')) {
-            None => Ok(()),
-            Some(other) => bail!(
-                Config,
-                "the first record has more of `{0}` than of `,`; name the delimiter, as in -D '{DELIMITER}={0}'",
-                other.escape_ascii()
-            ),
-        }
+        if self.csv.is_delimiter_chosen { Ok(()) } else { delimiter::check_first(first) }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Tabs stand between the fields. A tab, line feed, carriage return or backslash inside one is written as `\t`,
 //! `\n`, `\r` or `\\`.
 
+mod delimiter;
 mod front;
 mod line;
 mod reader;
@@ -10,9 +11,9 @@ mod scanner;
 
 use std::sync::Arc;
 
-use howdah_core::format::{Cuts, FileRange, Input, InputFormat, codec_of, max_record_bytes};
+use howdah_core::format::{Cuts, FileRange, Input, InputFormat, Preview, codec_of, max_record_bytes};
 use howdah_core::fs::{ByteReader, FileStatus};
-use howdah_core::record::RecordSource;
+use howdah_core::record::{Batch, RecordSource};
 use howdah_core::{Configuration, Context, Plugin, Registry, Result, bail};
 
 use self::reader::CsvReader;
@@ -28,6 +29,8 @@ const FRONT: u64 = 1 << 20;
 /// Cuts are noted this far apart, or further in a file that would have more than `MOST_CUTS`.
 const CUT_DISTANCE: u64 = 64 << 10;
 const MOST_CUTS: u64 = 1 << 16;
+/// The records that start below this offset are tried at submission.
+const PREVIEWED: u64 = 1 << 10;
 
 howdah_core::register_plugins!(register);
 
@@ -37,7 +40,7 @@ pub fn register(registry: &mut Registry) -> Result<()> {
     registry.add(Plugin::new::<dyn InputFormat>(
         "csv",
         "a CSV record as a line, with tabs between its fields",
-        |context| Ok(Arc::new(Csv::new(context.conf())?)),
+        |context| Ok(Arc::new(CsvInput { csv: Csv::new(context.conf())?, preview: Preview::default() })),
     ))
 }
 
@@ -59,6 +62,8 @@ impl Csv {
         let chosen = conf.get(DELIMITER)?;
         let delimiter = match chosen.as_deref().unwrap_or(",").as_bytes() {
             br"\t" | b"tab" => b'\t',
+            br"\x01" => 0x01,
+            br"\x1f" => 0x1f,
             &[byte] if !b"\"\r\n".contains(&byte) => byte,
             _ => {
                 bail!(Config, "{DELIMITER} must be `tab` or one ASCII character, and no quote or line break")
@@ -88,28 +93,39 @@ impl Csv {
     }
 }
 
-impl InputFormat for Csv {
+struct CsvInput {
+    csv: Csv,
+    preview: Preview,
+}
+
+impl InputFormat for CsvInput {
     fn cuts(&self, context: &Context, file: &FileStatus) -> Result<Cuts> {
         if let Some(codec) = codec_of(context, &file.path)? {
             return Ok(Cuts::Nowhere(format!("CSV in {} cannot be cut", codec.suffix())));
         }
-        if file.len <= FRONT || !self.is_multiline {
+        self.preview.check(context, file, |text| {
+            let mut first = CsvReader::new(Scanner::new(self.csv, text, 0), 0..PREVIEWED);
+            first.fill(&mut Batch::default()).map(drop)
+        })?;
+        if file.len <= FRONT || !self.csv.is_multiline {
             return Ok(Cuts::Anywhere);
         }
         // Only the bytes before a line break show for certain whether it is inside quotes.
-        let bytes = Input::new(context, FileRange::of(file, 0, file.len)).raw(0)?;
-        Ok(Cuts::At(self.find_cuts(bytes, CUT_DISTANCE.max(file.len / MOST_CUTS))?))
+        let bytes = Input::new(context, FileRange::of(file, 0, file.len)).text()?;
+        Ok(Cuts::At(self.csv.find_cuts(bytes, CUT_DISTANCE.max(file.len / MOST_CUTS))?))
     }
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {
+        let csv = self.csv;
         let range = input.range();
         if input.codec()?.is_some() {
-            return Ok(Box::new(CsvReader::new(Scanner::new(*self, input.decoded()?, 0), 0..u64::MAX)));
+            return Ok(Box::new(CsvReader::new(Scanner::new(csv, input.text()?, 0), 0..u64::MAX)));
         }
         let scanner = match range.start {
-            ..FRONT => Scanner::new(*self, input.raw(0)?, 0),
-            start if self.is_multiline => Scanner::new(*self, input.raw(start)?, start),
-            start => Scanner::new(*self, input.raw(start - 1)?, start - 1).past_line_end(range.end())?,
+            0 => Scanner::new(csv, input.text()?, 0),
+            1..FRONT => Scanner::new(csv, input.raw(0)?, 0),
+            start if csv.is_multiline => Scanner::new(csv, input.raw(start)?, start),
+            start => Scanner::new(csv, input.raw(start - 1)?, start - 1).past_line_end(range.end())?,
         };
         Ok(Box::new(CsvReader::new(scanner, range.start..range.end())))
     }

@@ -4,7 +4,7 @@ use howdah_core::fs::ByteReader;
 use howdah_core::record::Batch;
 use howdah_core::{Result, ResultExt, bail, keys};
 
-use crate::{Csv, DELIMITER, MULTILINE, SKIP_SPACES};
+use crate::{Csv, DELIMITER, MULTILINE, SKIP_SPACES, delimiter};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const FIRST_READ: usize = 8 << 10;
@@ -152,13 +152,11 @@ impl Scanner {
         }
     }
 
-    /// Moves past a byte order mark, and the lines that are to be skipped.
+    /// Moves past a byte order mark, and the lines that are to be skipped. Judges the delimiter by what follows.
     fn skip_front(&mut self) -> Result<()> {
         self.byte(BYTE_ORDER_MARK.len())?;
-        match self.unread() {
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => bail!(Unsupported, "the file is UTF-16; save it as UTF-8"),
-            front if front.starts_with(BYTE_ORDER_MARK) => self.start += BYTE_ORDER_MARK.len(),
-            _ => {}
+        if self.unread().starts_with(BYTE_ORDER_MARK) {
+            self.start += BYTE_ORDER_MARK.len();
         }
         for _ in 0..self.csv.skipped_lines {
             self.find_line_end(u64::MAX)?;
@@ -168,7 +166,11 @@ impl Scanner {
                 (None, _) => break,
             };
         }
-        Ok(())
+        if self.csv.is_delimiter_chosen {
+            return Ok(());
+        }
+        let is_whole = self.byte(delimiter::SAMPLE)?.is_none();
+        delimiter::check_sample(&self.unread()[..self.unread().len().min(delimiter::SAMPLE)], is_whole)
     }
 
     /// The next record, if it starts before `end`. Blank lines are no records.

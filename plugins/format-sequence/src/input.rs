@@ -36,7 +36,8 @@ pub struct AutoInput {
 
 impl InputFormat for AutoInput {
     fn cuts(&self, context: &Context, file: &FileStatus) -> Result<Cuts> {
-        self.text.cuts(context, file)
+        // Not the text format's own answer, as it refuses a SequenceFile.
+        Cuts::unless_compressed(context, file)
     }
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {

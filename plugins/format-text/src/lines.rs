@@ -125,9 +125,6 @@ impl RecordSource for LineReader {
         data.append(&mut self.rest);
         let at_end = self.read_a_line_end(&mut data)?;
         let (base, last_owned) = (self.position, self.stream.end().unwrap_or(u64::MAX));
-        if base == 0 && matches!(data[..], [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, _, ..]) {
-            bail!(Unsupported, "the file is UTF-16, so its lines cannot be cut at bytes; save it as UTF-8");
-        }
         let first = if base == 0 && data.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let (mut is_skipping, mut too_long, limit) = (self.is_skipping, None, self.limit.bytes);
         let rest = scan::lines(&data, first, at_end, |line| {

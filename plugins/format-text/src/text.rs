@@ -1,13 +1,13 @@
 //! Hadoop's `TextInputFormat`, and the formats that differ from it only in their keys or their splits.
 
-use howdah_core::format::{Cuts, Input, InputFormat};
+use howdah_core::format::{Cuts, Input, InputFormat, Preview};
 use howdah_core::fs::FileStatus;
 use howdah_core::record::RecordSource;
 use howdah_core::{Configuration, Context, Result, bail};
 
 use crate::delimited::{DelimitedReader, Delimiter};
 use crate::lines::{LineLimit, LineReader};
-use crate::window::Window;
+use crate::window::{Window, read_front};
 
 const DELIMITER: &str = "textinputformat.record.delimiter";
 const SEPARATOR: &str = "mapreduce.input.keyvaluelinerecordreader.key.value.separator";
@@ -23,11 +23,12 @@ pub struct TextInput {
     records: Records,
     limit: LineLimit,
     strategy: Option<&'static str>,
+    preview: Preview,
 }
 
 impl TextInput {
     fn new(conf: &Configuration, records: Records) -> Result<Self> {
-        Ok(Self { records, limit: LineLimit::configured(conf)?, strategy: None })
+        Ok(Self { records, limit: LineLimit::configured(conf)?, strategy: None, preview: Preview::default() })
     }
 
     pub fn plain(conf: &Configuration) -> Result<Self> {
@@ -54,19 +55,20 @@ impl TextInput {
 
 impl InputFormat for TextInput {
     fn cuts(&self, context: &Context, file: &FileStatus) -> Result<Cuts> {
+        self.preview.check(context, file, read_front)?;
         Cuts::unless_compressed(context, file)
     }
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {
         let lines = || {
             let stored = input.codec()?.is_none().then(|| input.range().file_len);
-            Result::<_>::Ok(LineReader::new(input.decoded()?, input.range().start, stored, self.limit))
+            Result::<_>::Ok(LineReader::new(input.text()?, input.range().start, stored, self.limit))
         };
         Ok(match &self.records {
             Records::Lines => Box::new(lines()?),
             Records::Pairs(separator) => Box::new(lines()?.keyed_at(separator.as_bytes())),
             Records::Delimited(delimiter) => {
-                Box::new(DelimitedReader::new(Window::over(&input)?, (**delimiter).clone(), self.limit))
+                Box::new(DelimitedReader::new(Window::over_text(&input)?, (**delimiter).clone(), self.limit))
             }
         })
     }

@@ -9,6 +9,11 @@ use howdah_core::{Result, ResultExt};
 /// Reads start at this size and double, so that a small range costs little.
 const FIRST_READ: usize = 4 << 10;
 
+/// Makes the first read of a text, which refuses a file that is none.
+pub fn read_front(mut text: Box<dyn RangeStream>) -> Result<()> {
+    Ok(text.read(&mut [0; FIRST_READ]).map(drop)?)
+}
+
 pub struct Window {
     stream: Box<dyn RangeStream>,
     data: Vec<u8>,
@@ -21,6 +26,10 @@ pub struct Window {
 impl Window {
     pub fn over(input: &Input) -> Result<Self> {
         Ok(Self::new(input.decoded()?, input.range().start, Batch::TARGET_BYTES))
+    }
+
+    pub fn over_text(input: &Input) -> Result<Self> {
+        Ok(Self::new(input.text()?, input.range().start, Batch::TARGET_BYTES))
     }
 
     fn new(stream: Box<dyn RangeStream>, start: u64, largest_read: usize) -> Self {

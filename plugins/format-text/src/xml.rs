@@ -1,13 +1,13 @@
 //! Hadoop's `StreamXmlRecordReader`: what lies from one mark to another. Nothing is parsed as XML.
 
-use howdah_core::format::{Cuts, Input, InputFormat};
+use howdah_core::format::{Cuts, Input, InputFormat, Preview};
 use howdah_core::fs::FileStatus;
 use howdah_core::record::RecordSource;
 use howdah_core::{Configuration, Context, Result, bail};
 
 use crate::delimited::{DelimitedReader, Delimiter};
 use crate::lines::LineLimit;
-use crate::window::Window;
+use crate::window::{Window, read_front};
 use crate::xml_patterns::{Pattern, PatternReader};
 
 enum Marks {
@@ -18,6 +18,7 @@ enum Marks {
 pub struct XmlInput {
     marks: Marks,
     limit: LineLimit,
+    preview: Preview,
 }
 
 impl XmlInput {
@@ -37,12 +38,13 @@ impl XmlInput {
         } else {
             Marks::Plain(begin, Box::new(delimiter))
         };
-        Ok(Self { marks, limit: LineLimit::of_records(conf)? })
+        Ok(Self { marks, limit: LineLimit::of_records(conf)?, preview: Preview::default() })
     }
 }
 
 impl InputFormat for XmlInput {
     fn cuts(&self, context: &Context, file: &FileStatus) -> Result<Cuts> {
+        self.preview.check(context, file, read_front)?;
         match self.marks {
             Marks::Plain(..) => Cuts::unless_compressed(context, file),
             Marks::Patterns(..) => Ok(Cuts::Nowhere("with slowmatch, a cut could fall inside CDATA".into())),
@@ -50,7 +52,7 @@ impl InputFormat for XmlInput {
     }
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {
-        let window = Window::over(&input)?;
+        let window = Window::over_text(&input)?;
         Ok(match &self.marks {
             Marks::Plain(begin, end) => Box::new(
                 DelimitedReader::new(window, (**end).clone(), self.limit).opening_at(begin.as_bytes()),
