@@ -37,6 +37,18 @@ pub struct Pipes {
     pub are_large: bool,
 }
 
+impl Pipes {
+    /// Makes stdin so narrow that it has room only when the child has read all of it, or wide again.
+    pub fn narrow_stdin(&mut self, is_narrow: bool) {
+        #[cfg(target_os = "linux")]
+        {
+            let resized =
+                rustix::pipe::fcntl_setpipe_size(&self.unread, if is_narrow { 1 } else { PIPE_SIZE });
+            self.are_large = resized.is_ok() && !is_narrow;
+        }
+    }
+}
+
 pub struct Child {
     process: std::process::Child,
     /// Dropped before the child is reaped, after which its id may be given to another process.

@@ -14,13 +14,15 @@ use crate::child::{Child, Launch, Pipes, describe};
 use crate::keys::{EXIT_IS_FAILURE, JOIN_DELAY, MAY_STOP_READING};
 use crate::protocol::Decoder;
 use crate::reporter::Reporter;
+use crate::unread::{EarlyExit, MAX_UNREAD, Outcome};
+use crate::warnings::{Warnings, quote};
 
 /// Stderr shows that a child is alive, but this much of it and nothing else shows that it is stuck.
 const MAX_STDERR_ALONE: u64 = 256 << 20;
 /// How long stderr may stay open after the child has exited and stdout has closed.
 const STDERR_GRACE: Duration = Duration::from_secs(1);
-/// What Hadoop's buffer and a pipe hold. A child that exits with no more than this unread succeeds there.
-const MAX_UNREAD: u64 = 192 << 10;
+/// A program's first read may take this much, and so all of a small input.
+const READ_AHEAD: usize = 64 << 10;
 
 /// Most programs read and write 4 KiB at a time, and waking this thread for each would slow them down.
 /// So after a round that moved less than this, it lets the pipes fill and empty for a moment.
@@ -32,8 +34,8 @@ pub struct Rules {
     pub timeout: Option<Duration>,
     pub join_delay: Option<Duration>,
     pub exit_is_failure: bool,
-    /// A child that has written this many records may leave any input unread.
-    pub may_stop_after: u64,
+    pub early_exit: EarlyExit,
+    pub warnings: Warnings,
 }
 
 /// One child at work.
@@ -64,9 +66,8 @@ impl<'a> Exchange<'a> {
         task: &'a Task,
         output: &'a mut dyn RecordSink,
     ) -> Result<Self> {
-        let (reporter, (child, pipes)) = (Reporter::new(task)?, Child::spawn(launch, task.cancel())?);
-        let (batch, decode_at, records, unread, stderr_alone) =
-            (Batch::default(), Batch::TARGET_BYTES, 0, 0, 0);
+        let reporter = Reporter::new(task, &rules.warnings)?;
+        let (child, pipes) = Child::spawn(launch, task.cancel())?;
         Ok(Self {
             name,
             task,
@@ -76,11 +77,11 @@ impl<'a> Exchange<'a> {
             child,
             pipes,
             reporter,
-            batch,
-            decode_at,
-            records,
-            unread,
-            stderr_alone,
+            batch: Batch::default(),
+            decode_at: Batch::TARGET_BYTES,
+            records: 0,
+            unread: 0,
+            stderr_alone: 0,
             moved: TRICKLE,
         })
     }
@@ -105,6 +106,20 @@ impl<'a> Exchange<'a> {
         Ok(self.unread <= MAX_UNREAD)
     }
 
+    /// As [`send`](Self::send), for the first bytes. If they are few, the last is sent once the others are read.
+    ///
+    /// `head -1` would take a small input in one read, and so seem to have used it. This way it leaves a byte.
+    pub fn send_in_step(&mut self, bytes: &[u8]) -> Result<bool> {
+        let Some((&last, front)) = bytes.split_last().filter(|_| bytes.len() <= READ_AHEAD) else {
+            return self.send(bytes);
+        };
+        self.pipes.narrow_stdin(true);
+        self.send(front)?;
+        let wants_more = self.send(&[last]);
+        self.pipes.narrow_stdin(false);
+        wants_more
+    }
+
     /// Ends the input, drains the child to its end, and judges it.
     pub fn finish(mut self) -> Result<()> {
         self.pipes.stdin = None;
@@ -127,15 +142,28 @@ impl<'a> Exchange<'a> {
             self.task.log(format!("howdah: {failure}, which {EXIT_IS_FAILURE} allows\n").as_bytes());
         }
         self.decode(true)?;
-        let unread = self.unread + rustix::io::ioctl_fionread(&self.pipes.unread)?;
-        if unread > MAX_UNREAD && self.records < self.rules.may_stop_after {
-            let remedy = format!("if that is meant, add -D {MAY_STOP_READING}=0");
-            return Err(error!(Task, "{name} exited before it had read its input; {remedy}").permanent());
+        let unread = self.unread + self.bytes_in_stdin()?;
+        if unread == 0 {
+            return Ok(());
         }
-        if unread > 0 {
-            self.task.counter("Streaming", "Commands that left input unread")?.add(1);
+        let complaint = |name: &str| {
+            format!(
+                "{name} exited before it had read its input; if that is meant, add -D {MAY_STOP_READING}=0"
+            )
+        };
+        match self.rules.early_exit.judge(unread, self.records) {
+            Outcome::Refused => return Err(error!(Task, "{}", complaint(name)).permanent()),
+            Outcome::Warned => {
+                self.rules.warnings.add(self.task, &complaint(&quote(name)), &complaint("a mapper"))
+            }
+            Outcome::Allowed => {}
         }
+        self.task.counter("Streaming", "Commands that left input unread")?.add(1);
         Ok(())
+    }
+
+    fn bytes_in_stdin(&self) -> Result<u64> {
+        Ok(rustix::io::ioctl_fionread(&self.pipes.unread)?)
     }
 
     /// Waits for any pipe, and drains those that are ready. Returns whether stdin has room.
@@ -159,7 +187,12 @@ impl<'a> Exchange<'a> {
         let mut polled: Vec<PollFd<'_>> =
             all.iter().flatten().map(|&(fd, event)| PollFd::from_borrowed_fd(fd, event)).collect();
         let deadline = patience.and_then(|patience| Timespec::try_from(patience).ok());
+        let waiting = self.bytes_in_stdin()?;
         if retry_on_intr(|| poll(&mut polled, deadline.as_ref())).map_err(io::Error::from)? == 0 {
+            // No event tells of a child that reads what is left in the pipe.
+            if self.bytes_in_stdin()? < waiting {
+                return Ok(false);
+            }
             return self.give_up(patience.unwrap_or_default()).map(|()| false);
         }
         let mut events = polled.iter().map(|fd| !fd.revents().is_empty());

@@ -11,6 +11,8 @@ mod piped;
 mod program;
 mod protocol;
 mod reporter;
+mod unread;
+mod warnings;
 mod watchdog;
 
 use std::sync::Arc;

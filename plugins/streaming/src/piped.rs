@@ -18,9 +18,11 @@ use crate::child::Launch;
 use crate::command;
 use crate::environment::JobEnvironment;
 use crate::exchange::{Exchange, Rules};
-use crate::keys::{EXIT_IS_FAILURE, JOIN_DELAY, MAY_STOP_READING, Role};
+use crate::keys::{EXIT_IS_FAILURE, JOIN_DELAY, Role};
 use crate::program::Search;
 use crate::protocol::{Decoder, Encoder};
+use crate::unread::EarlyExit;
+use crate::warnings::Warnings;
 
 pub struct PipedStage {
     role: Role,
@@ -42,17 +44,16 @@ impl PipedStage {
         let wait = |key| {
             Result::<_>::Ok(conf.duration(key, Duration::from_millis(1))?.filter(|wait| !wait.is_zero()))
         };
+        let encoder = Encoder::new(conf, role)?;
         let rules = Rules {
             timeout: wait(keys::TASK_TIMEOUT)?,
             join_delay: wait(JOIN_DELAY)?,
             exit_is_failure: conf.flag(EXIT_IS_FAILURE, true)?,
-            may_stop_after: conf
-                .parse(MAY_STOP_READING)?
-                .filter(|_| role != Role::Combiner)
-                .unwrap_or(u64::MAX),
+            early_exit: EarlyExit::new(conf, role, encoder.sends_whole_files())?,
+            warnings: Warnings::default(),
         };
-        let (name, encoder, decoder) =
-            (format!("the {role} `{command}`"), Encoder::new(conf, role)?, Decoder::new(conf, role)?);
+        let name = format!("the {role} `{command}`");
+        let decoder = Decoder::new(conf, role)?;
         Ok(Self { role, name, words, rules, encoder, decoder, environment: OnceLock::new() })
     }
 
@@ -122,8 +123,14 @@ impl Operator for Piping<'_> {
         let mut dropped = Dropped(self.task);
         let output: &mut dyn RecordSink = if is_idle_reducer { &mut dropped } else { &mut *output };
         let mut exchange = Exchange::start((name, rules, decoder), &self.launch, self.task, output)?;
-        while has_input && exchange.send(encoder.encode(&batch, &mut bytes)?)? {
-            has_input = input.refill(&mut batch)?;
+        let mut is_first = true;
+        while has_input {
+            let encoded = encoder.encode(&batch, &mut bytes)?;
+            let may_hide_records =
+                std::mem::take(&mut is_first) && batch.len() > 1 && rules.early_exit.is_exact();
+            let wants_more =
+                if may_hide_records { exchange.send_in_step(encoded)? } else { exchange.send(encoded)? };
+            has_input = wants_more && input.refill(&mut batch)?;
         }
         exchange.finish()
     }

@@ -36,11 +36,14 @@ impl Search<'_> {
                 bail!(PermissionDenied, "{name} lacks its execute bit; run: chmod +x {name}")
             }
             None if near.is_dir() => bail!(NotFound, "{name} is a folder, not a program"),
-            None if name.starts_with('/') => bail!(NotFound, "the program {name} was not found"),
+            None if name.starts_with('/') => {
+                bail!(NotFound, "the program {name} was not found{}", self.hint(name.as_ref()))
+            }
             None => bail!(
                 NotFound,
-                "the program {name} was not found in the task's folder{}; check its name, or ship it with -files",
-                if name.contains('/') { "" } else { " or on PATH" }
+                "the program {name} was not found in the task's folder{}; check its name, or ship it with -files{}",
+                if name.contains('/') { "" } else { " or on PATH" },
+                self.hint(name.as_ref())
             ),
         };
         self.check_interpreter(name, &program)?;
@@ -69,19 +72,44 @@ impl Search<'_> {
             line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).map(OsStr::from_bytes);
         let Some(first) = words.next() else { return Ok(()) };
         let is_name = |word: &&OsStr| !word.as_bytes().starts_with(b"-") && !word.as_bytes().contains(&b'=');
-        let missing = match words.next().filter(is_name) {
+        let argument = words.next().and_then(|word| if word == "-S" { words.next() } else { Some(word) });
+        let missing = match argument.filter(is_name) {
             _ if !is_executable(&self.folder.join(first)) => first,
             Some(sought) if Path::new(first).ends_with("env") && self.lacks(sought) => sought,
             _ => return Ok(()),
         };
         bail!(
             NotFound,
-            "the interpreter {} that the #! line of {name} names was not found",
-            missing.display()
+            "the interpreter {} that the #! line of {name} names was not found{}",
+            missing.display(),
+            self.hint(missing)
         )
     }
 
-    fn lacks(&self, name: &OsStr) -> bool {
+    /// Names the program on `PATH` that differs from a missing one only in its folder or its version.
+    fn hint(&self, missing: &OsStr) -> String {
+        let name = Path::new(missing).file_name().unwrap_or_default().to_string_lossy();
+        let is_version = |c: char| c.is_ascii_digit() || c == '.';
+        let stem = name.trim_end_matches(is_version);
+        let usual = [name.to_string(), format!("{stem}3"), stem.to_owned()];
+        let other_versions = || {
+            let entries =
+                std::env::split_paths(self.path).filter_map(|folder| folder.read_dir().ok()).flatten();
+            let is_version_of_it = |file: &PathBuf| {
+                file.file_name()
+                    .is_some_and(|other| other.to_string_lossy().trim_end_matches(is_version) == stem)
+            };
+            entries
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|file| is_version_of_it(file) && is_executable(file))
+                .max()
+        };
+        let present = usual.iter().find_map(|name| self.on_path(name.as_ref())).or_else(other_versions);
+        present.map(|program| format!("; this machine has {}", program.display())).unwrap_or_default()
+    }
+
+    pub fn lacks(&self, name: &OsStr) -> bool {
         !is_executable(&self.folder.join(name)) && self.on_path(name).is_none()
     }
 }

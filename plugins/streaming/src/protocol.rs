@@ -52,6 +52,10 @@ impl Encoder {
         })
     }
 
+    pub fn sends_whole_files(&self) -> bool {
+        self.protocol == Protocol::ValueOnly
+    }
+
     /// The bytes for `batch`: its own where they are already right, else made in `out`.
     pub fn encode<'a>(&self, batch: &'a Batch, out: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         let RecordTypes { key, value } = batch.types();

@@ -5,11 +5,15 @@ use std::collections::HashMap;
 use howdah_core::task::Counter;
 use howdah_core::{Result, Task};
 
+use crate::warnings::{Warnings, quote};
+
+const FORMS: &str = "write counter:GROUP,NAME,WHOLE-NUMBER or status:TEXT";
 /// An unended line is logged once it is this long.
 const LONGEST_LINE: usize = 64 << 10;
 
 pub struct Reporter<'a> {
     task: &'a Task,
+    warnings: &'a Warnings,
     prefix: String,
     /// By `group,name`, as children often count once a record.
     counters: HashMap<String, Counter>,
@@ -18,9 +22,9 @@ pub struct Reporter<'a> {
 }
 
 impl<'a> Reporter<'a> {
-    pub fn new(task: &'a Task) -> Result<Self> {
+    pub fn new(task: &'a Task, warnings: &'a Warnings) -> Result<Self> {
         let prefix = task.conf().get_or("stream.stderr.reporter.prefix", "reporter:")?;
-        Ok(Self { task, prefix, counters: HashMap::new(), pending: Vec::new(), is_mid_line: false })
+        Ok(Self { task, warnings, prefix, counters: HashMap::new(), pending: Vec::new(), is_mid_line: false })
     }
 
     /// Takes what was read. No bytes mean that stderr has closed.
@@ -35,6 +39,9 @@ impl<'a> Reporter<'a> {
             let starts_line =
                 !std::mem::replace(&mut self.is_mid_line, !line.ends_with(b"\n") && !line.ends_with(b"\r"));
             let Some(report) = line.strip_prefix(self.prefix.as_bytes()).filter(|_| starts_line) else {
+                if starts_line && self.is_near_report(line) {
+                    self.warn(line);
+                }
                 log.extend_from_slice(line);
                 continue;
             };
@@ -43,6 +50,7 @@ impl<'a> Reporter<'a> {
                 status = Some(text.trim().to_owned());
             } else if !self.count(&report)? {
                 log.extend([b"howdah: cannot make sense of ", line].concat());
+                self.warn(line);
             }
         }
         self.task.log(&log);
@@ -50,6 +58,24 @@ impl<'a> Reporter<'a> {
         pending.drain(..whole);
         self.pending = pending;
         Ok(())
+    }
+
+    /// Whether a line is a report but for its case or its spaces.
+    fn is_near_report(&self, line: &[u8]) -> bool {
+        fn after<'a>(start: &str, text: &'a [u8]) -> Option<&'a [u8]> {
+            let (front, rest) = text.trim_ascii_start().split_at_checked(start.len())?;
+            front.eq_ignore_ascii_case(start.as_bytes()).then_some(rest)
+        }
+        let rest =
+            after(self.prefix.trim_end_matches(':'), line).map(|rest| after(":", rest).unwrap_or(rest));
+        rest.is_some_and(|rest| after("counter:", rest).or(after("status:", rest)).is_some())
+    }
+
+    #[cold]
+    fn warn(&self, line: &[u8]) {
+        let line = quote(String::from_utf8_lossy(line).trim_end());
+        let text = format!("a command's line `{line}` was ignored; after `{}`, {FORMS}", quote(&self.prefix));
+        self.warnings.add(self.task, &text, "more lines like that were ignored; see `howdah job -logs`");
     }
 
     fn count(&mut self, report: &str) -> Result<bool> {

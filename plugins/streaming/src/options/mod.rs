@@ -12,7 +12,9 @@ use howdah_core::task::Stage;
 use howdah_core::{Configuration, Context, Job, Result, bail, keys};
 
 use self::parse::Options;
+use crate::command::doubts::{self, Surroundings};
 use crate::keys::{ENV_PREFIX, IGNORE_KEY, Role};
+use crate::program::Search;
 
 const AGGREGATE: &str = "org.apache.hadoop.mapred.lib.aggregate.ValueAggregator";
 
@@ -157,6 +159,7 @@ fn choose_stages(context: &Context, conf: &mut Configuration, options: &Options<
             Some(class) if is_class(context, class) => conf.set(&role.class_key(), class),
             Some(command) => {
                 let command = with_shipped_name(command, &options.all("file"));
+                check_command(conf, role, &command)?;
                 conf.set(&role.class_key(), role.pipe_class());
                 conf.set(
                     role.command_key(),
@@ -165,6 +168,25 @@ fn choose_stages(context: &Context, conf: &mut Configuration, options: &Options<
             }
         }
     }
+    Ok(())
+}
+
+fn check_command(conf: &Configuration, role: Role, command: &str) -> Result<()> {
+    let mut shipped = Vec::new();
+    for key in [keys::FILES, keys::ARCHIVES, keys::CACHE_FILES, keys::CACHE_ARCHIVES] {
+        let items = conf.list(key)?;
+        shipped.extend(
+            items
+                .iter()
+                .filter_map(|item| item.trim_end_matches('/').rsplit(['#', '/']).next().map(String::from)),
+        );
+    }
+    let mut variables: Vec<String> =
+        std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
+    variables.extend(conf.keys()?.iter().filter_map(|key| key.strip_prefix(ENV_PREFIX).map(String::from)));
+    let path = conf.get(&format!("{ENV_PREFIX}PATH"))?.map(Into::into).or_else(|| std::env::var_os("PATH"));
+    let search = Search { folder: Path::new("."), path: &path.unwrap_or_default() };
+    doubts::check(role, command, &Surroundings { search, shipped, variables })?.iter().for_each(warn);
     Ok(())
 }
 

@@ -17,7 +17,7 @@ enum Takes {
 use Takes::{Many, Nothing, One, Repeated};
 
 const OPTIONS: &[(&str, Takes, &str, &str)] = &[
-    ("input", Many, "PATH…", "files, folders or globs to read; required"),
+    ("input", Many, "PATH…", "files, folders, globs or pipes to read, or - for stdin; required"),
     ("output", One, "FOLDER", "the folder to make; required"),
     ("mapper", One, "COMMAND", "a command, or one of Hadoop's classes"),
     ("combiner", One, "COMMAND", "runs on sorted parts of a mapper's output, any number of times"),
@@ -90,7 +90,9 @@ impl<'a> Options<'a> {
                 bail!(Usage, "-{name} is given twice, with different values");
             }
             given.0.push((name, value));
-            while let Some(more) = words.next_if(|next| takes == Many && !next.starts_with('-')) {
+            while let Some(more) =
+                words.next_if(|next| takes == Many && (*next == "-" || !next.starts_with('-')))
+            {
                 given.0.push((name, more));
             }
         }

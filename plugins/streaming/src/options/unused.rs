@@ -9,6 +9,13 @@ const COMPARATOR: &str =
     "-D mapreduce.job.output.key.comparator.class=org.apache.hadoop.mapred.lib.KeyFieldBasedComparator";
 const DELIMITER: &str = "textinputformat.record.delimiter";
 const GROUPING: &str = "mapreduce.job.output.group.comparator.class";
+/// How the keys of an input format start, and its name.
+const FORMAT_KEYS: [(&str, &str); 4] = [
+    ("howdah.csv.", "csv"),
+    ("fixedlengthinputformat.", "fixed-length"),
+    ("mapreduce.input.keyvaluelinerecordreader.", "key-value"),
+    ("mapreduce.input.lineinputformat.", "nline"),
+];
 
 /// A sentence for each.
 pub fn settings(context: &Context) -> Result<Vec<String>> {
@@ -31,6 +38,19 @@ pub fn settings(context: &Context) -> Result<Vec<String>> {
     let format = context.registry().find::<dyn InputFormat>(format.trim()).map_or("", |plugin| plugin.name());
     if is_set(DELIMITER)? && matches!(format, "csv" | "key-value" | "nline") {
         sentences.push(format!("{DELIMITER} is unused by the input format `{format}`"));
+    }
+    let has_nline_splits = conf.get_or(keys::SPLIT_STRATEGY, "")? == "nline";
+    for (start, reader) in
+        FORMAT_KEYS.into_iter().filter(|&(_, reader)| reader != "nline" || !has_nline_splits)
+    {
+        // Another format may be the user's own, and read any key.
+        for key in conf
+            .keys()?
+            .iter()
+            .filter(|key| format == "text" && key.starts_with(start) && conf.is_overlaid(key))
+        {
+            sentences.push(format!("{key} is unused without -inputformat {reader}"));
+        }
     }
     if is_set(GROUPING)? {
         sentences.push(format!("{GROUPING} is unused: a reducer gets each record under its own key"));
