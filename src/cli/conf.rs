@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use howdah_core::format::max_record_bytes;
 use howdah_core::job::warn;
-use howdah_core::{Configuration, Context, Result, error};
+use howdah_core::{Configuration, Context, Result, error, keys, resources};
 
 use super::output::Output;
 
@@ -25,7 +26,7 @@ pub fn run(context: &Context, action: &Action, output: Output) -> Result<()> {
     match action {
         Action::Get { key } => {
             let hint = registry.check_key(key).map(|hint| format!(", and {hint}")).unwrap_or_default();
-            let value = conf.get(key)?.ok_or_else(|| error!(Config, "{key} is not set{hint}"))?;
+            let value = value_in_force(conf, key)?.ok_or_else(|| error!(Config, "{key} is not set{hint}"))?;
             output.report(&value, &value)
         }
         Action::Explain { key } => {
@@ -42,6 +43,16 @@ pub fn run(context: &Context, action: &Action, output: Output) -> Result<()> {
             )
         }
     }
+}
+
+/// Some limits hold though no layer sets them.
+fn value_in_force(conf: &Configuration, key: &str) -> Result<Option<String>> {
+    Ok(match (conf.get(key)?, key) {
+        (None, keys::MEMORY) => Some(resources::memory(conf)?.to_string()),
+        (None, keys::THREADS) => Some(resources::threads(conf)?.to_string()),
+        (None, keys::RECORD_MAX_SIZE) => Some(max_record_bytes(conf)?.to_string()),
+        (value, _) => value,
+    })
 }
 
 /// A value that cannot be expanded does not stop the dump.

@@ -1,6 +1,6 @@
 //! `howdah job`, with the verbs of `mapred job`.
 
-use howdah_core::job::{JobClient, JobId, JobStatus, TaskEvent};
+use howdah_core::job::{JobClient, JobId, JobStatus, TaskEvent, warn};
 use howdah_core::{Configuration, Context, Job, Result, bail, error, keys};
 use serde_json::json;
 
@@ -67,8 +67,10 @@ fn about(
         }
         ("counter", [group, name]) => {
             let total = client.counters(id)?.get(group, name);
-            let total =
-                total.ok_or_else(|| error!(Usage, "{id} has no counter `{name}` in the group `{group}`"))?;
+            let total = total.unwrap_or_else(|| {
+                warn(format_args!("{id} never added to the counter `{name}` in the group `{group}`"));
+                0
+            });
             output.report(&total, total)
         }
         ("logs", [] | [_]) => {

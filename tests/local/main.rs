@@ -5,10 +5,14 @@ mod support;
 
 mod bad_input;
 mod children;
+mod commands;
+mod compressed;
 mod diagnosis;
 mod hard_inputs;
 mod help;
+mod input_kinds;
 mod limits;
+mod mistakes;
 mod stock_jobs;
 mod stopping;
 mod stored;
@@ -39,4 +43,17 @@ fn parts(sandbox: &support::Sandbox, output: &str) -> Vec<u8> {
 
 fn is_alive(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// Runs a line of bash, in which `howdah` is the binary.
+fn bash(sandbox: &support::Sandbox, line: &str) -> support::Ran {
+    let script = format!("howdah() {{ \"$0\" \"$@\"; }}; {line}");
+    support::Ran::of(sandbox.program("bash").args(["-c", &script, support::HOWDAH]))
+}
+
+/// Asserts that a job was refused with these words before it started.
+#[track_caller]
+fn assert_never_started(ran: support::Ran, texts: &[&str]) {
+    let ran = ran.exits(1).says(texts);
+    assert!(!ran.stderr.contains("Running job"), "{}", ran.stderr);
 }

@@ -3,11 +3,16 @@
 //! Each option adds bytes of which none is a prefix of another, so later options only break ties, and inverting
 //! the bytes reverses the order.
 
+use std::sync::Once;
+
+use howdah_core::job::warn;
 use howdah_core::record::DataType;
 use howdah_core::task::SortOrder;
 use howdah_core::{Configuration, Result};
 
 use crate::key_fields::{KeySpec, Separator, as_text};
+
+const OPTIONS: &str = "mapreduce.partition.keycomparator.options";
 
 const MISSING: u8 = 0;
 const NEGATIVE: u8 = 1;
@@ -20,7 +25,7 @@ pub struct KeyFieldOrder {
 
 impl KeyFieldOrder {
     pub fn new(conf: &Configuration) -> Result<Self> {
-        let specs = KeySpec::configured(conf, "mapreduce.partition.keycomparator.options")?;
+        let specs = KeySpec::configured(conf, OPTIONS)?;
         Ok(Self { specs, separator: Separator::configured(conf)? })
     }
 }
@@ -35,6 +40,7 @@ impl SortOrder for KeyFieldOrder {
             let start = out.len();
             match self.separator.select(&key, spec) {
                 None => out.push(MISSING),
+                Some(part) if spec.flags.is_general => write_float(out, part),
                 Some(part) if spec.flags.is_numeric => write_number(out, part),
                 Some(part) => write_text(out, part),
             }
@@ -74,10 +80,13 @@ fn write_number(out: &mut Vec<u8>, text: &[u8]) {
     };
     let (whole, rest) = split_while(split_while(unsigned, |&byte| byte == b'0').1, u8::is_ascii_digit);
     // As in Hadoop, the byte after a whole number breaks a tie.
-    let (fraction, follower) = match rest {
-        [b'.', tail @ ..] => (split_while(tail, u8::is_ascii_digit).0, b'0'),
-        _ => (&[][..], rest.first().copied().unwrap_or(b'0')),
+    let ((fraction, after), follower) = match rest {
+        [b'.', tail @ ..] => (split_while(tail, u8::is_ascii_digit), b'0'),
+        _ => ((&[][..], rest), rest.first().copied().unwrap_or(b'0')),
     };
+    if let [b'e' | b'E', ..] = after {
+        warn_of_exponent(text);
+    }
     let fraction = &fraction[..fraction.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1)];
     let is_negative = sign == b'-' && !(whole.is_empty() && fraction.is_empty());
     out.push(if is_negative { NEGATIVE } else { PRESENT });
@@ -92,6 +101,46 @@ fn write_number(out: &mut Vec<u8>, text: &[u8]) {
     if is_negative {
         invert(&mut out[start..]);
     }
+}
+
+#[cold]
+fn warn_of_exponent(text: &[u8]) {
+    static SAID: Once = Once::new();
+    if SAID.is_completed() {
+        return;
+    }
+    let word = text.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default();
+    if let Some(number) = str::from_utf8(word).ok().filter(|word| word.parse::<f64>().is_ok()) {
+        SAID.call_once(|| {
+            warn(format_args!(
+                "{OPTIONS}: `n` sorts the key {number:.40} without its exponent, as in Hadoop; write `g` in its place"
+            ));
+        });
+    }
+}
+
+/// As `sort -g`: text that starts with no number, then NaN, then the numbers.
+fn write_float(out: &mut Vec<u8>, text: &[u8]) {
+    match leading_float(text) {
+        None => out.extend([PRESENT, 0]),
+        Some(number) if number.is_nan() => out.extend([PRESENT, 1]),
+        Some(number) => {
+            // Adding zero makes -0 into 0.
+            let bits = (number + 0.0).to_bits();
+            out.extend([PRESENT, 2]);
+            out.extend(if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }.to_be_bytes());
+        }
+    }
+}
+
+fn leading_float(text: &[u8]) -> Option<f64> {
+    let parse = |bytes: &[u8]| str::from_utf8(bytes).ok()?.parse().ok();
+    let text = text.trim_ascii_start();
+    let (number, _) = split_while(text, |byte| byte.is_ascii_digit() || b"+-.eE".contains(byte));
+    let (word, _) = split_while(text, |byte| byte.is_ascii_alphabetic() || b"+-".contains(byte));
+    // What follows a number may look like more of it, as in `12-3` or `5eggs`.
+    let shorter = || (1..number.len().min(64)).rev().find_map(|len| parse(&number[..len]));
+    parse(number).or_else(shorter).or_else(|| parse(word))
 }
 
 #[cfg(test)]
@@ -134,6 +183,27 @@ mod tests {
         for (a, b) in [("-0", "0.0"), ("1.50", "1.5"), ("01", "1."), ("1e5", "1e9")] {
             assert_eq!(sort_key(a), sort_key(b));
         }
+    }
+
+    #[test]
+    fn general_numbers_sort_by_value() {
+        let ascending = [
+            "word",
+            "NaN",
+            "-Infinity",
+            "-1e3",
+            "-9",
+            "-1.0E-5",
+            "0",
+            "1e-9",
+            " 5eggs",
+            "+9.0",
+            "2.0E7",
+            "inf",
+        ];
+        assert!(ascending.map(sorter("-g")).is_sorted_by(|a, b| a < b));
+        assert!(ascending.map(sorter("-k1,1gr")).is_sorted_by(|a, b| a > b));
+        assert_eq!(sorter("-g")("-0"), sorter("-g")("0e5"));
     }
 
     #[test]

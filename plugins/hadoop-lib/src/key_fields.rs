@@ -12,13 +12,18 @@ const SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Flags {
     pub is_numeric: bool,
+    /// Numbers may have an exponent.
+    pub is_general: bool,
     pub is_reversed: bool,
 }
 
+const LETTERS: [char; 3] = ['g', 'n', 'r'];
+
 impl Flags {
-    /// Takes the letters `n` and `r` off the end of `text`.
+    /// Takes the letters `g`, `n` and `r` off the end of `text`.
     fn take_from<'a>(&mut self, text: &'a str) -> &'a str {
-        let rest = text.trim_end_matches(['n', 'r']);
+        let rest = text.trim_end_matches(LETTERS);
+        self.is_general |= text[rest.len()..].contains('g');
         self.is_numeric |= text[rest.len()..].contains('n');
         self.is_reversed |= text[rest.len()..].contains('r');
         rest
@@ -76,15 +81,15 @@ impl KeySpec {
                 let Some(spec) = Self::parse(text) else {
                     bail!(
                         Config,
-                        "{key}: `-k{text}` is not of the form -kFIELD[.BYTE][nr][,FIELD[.BYTE][nr]]"
+                        "{key}: `-k{text}` is not of the form -kFIELD[.BYTE][gnr][,FIELD[.BYTE][gnr]]"
                     );
                 };
                 specs.push(spec);
-            } else if word.trim_end_matches(['n', 'r']) == "-" {
+            } else if word.trim_end_matches(LETTERS) == "-" {
                 global.take_from(word);
             } else if conf.get_raw(keys::JOB_ID)?.is_none() {
                 // Said at submission, and not again by each worker.
-                warn(format!("{key}: `{word}` is ignored; the options are -k, -n and -r"));
+                warn(format!("{key}: `{word}` is ignored; the options are -k, -g, -n and -r"));
             }
         }
         if specs.is_empty() && !options.is_empty() {
@@ -166,7 +171,7 @@ mod tests {
             let picked = separator.select(b"ab::cde::::f::", &KeySpec::parse(text).unwrap());
             assert_eq!(picked, expected.map(str::as_bytes), "{text}");
         }
-        for wrong in ["", "x", "1,", "1.0", "1,2g", "1,2,3", "-1"] {
+        for wrong in ["", "x", "1,", "1.0", "1,2h", "1,2,3", "-1"] {
             assert!(KeySpec::parse(wrong).is_none(), "{wrong}");
         }
     }
