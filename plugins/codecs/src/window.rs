@@ -8,6 +8,8 @@ use howdah_core::{Configuration, Error, Result, error, keys, resources};
 
 /// What the usual levels need. It counts among a thread's own buffers.
 const SMALL_WINDOW: u64 = 9 << 20;
+/// A stream that is no longer than this waits for no one, whatever its window.
+const SHORT_STREAM: u64 = 1 << 20;
 /// What the `zstd` command reads without being asked, and so what we do unless the user sets a budget.
 const USUAL_LIMIT: u64 = 128 << 20;
 
@@ -41,14 +43,14 @@ impl Usage {
         Self { budget, written: 0, taken: 0 }
     }
 
-    /// Counts a stream's output. Once its window has grown large, waits until there is room for all of it.
+    /// Counts a stream's output. Once a large window starts to fill, waits until there is room for all of it.
     pub fn add(&mut self, written: usize, window: u64) -> Result<()> {
         self.written += written as u64;
         let filled = self.written.min(window);
         if filled > self.budget.bytes {
             return Err(self.refusal(window));
         }
-        if filled > SMALL_WINDOW && self.taken == 0 {
+        if window > SMALL_WINDOW && filled > SHORT_STREAM && self.taken == 0 {
             let wanted = window.min(self.budget.bytes);
             let taken = TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
             let taken = FREED.wait_while(taken, |taken| *taken + wanted > self.budget.bytes);
