@@ -2,6 +2,7 @@
 //!
 //! A crate that registers a job or a plugin with [`register_plugins!`] and calls [`main`] gets the whole command.
 //! A program with a `main` of its own calls [`context`] first, and then submits a [`Job`].
+//! [`splits`] compares split strategies, and [`shell`] has the verbs of `howdah fs`.
 
 mod cli;
 mod open_files;
@@ -9,6 +10,7 @@ mod open_files;
 use std::process::ExitCode;
 
 pub use howdah_core::*;
+pub use {howdah_shell as shell, howdah_splits as splits};
 // The linker would drop a plugin crate that nothing names.
 use howdah_archives as _;
 use howdah_codecs as _;

@@ -20,7 +20,8 @@ pub fn export(file: &str) -> Result<()> {
     if !Path::new(file.path()).metadata().context(|| format!("-tokenCacheFile {}", file.path()))?.is_file() {
         return Ok(());
     }
-    let (mut words, mut command) = (env::args_os(), Command::new(env::current_exe()?));
+    let mut words = env::args_os();
+    let mut command = Command::new(env::current_exe()?);
     command.arg0(words.next().unwrap_or_default()).args(words).env(VARIABLE, file.path());
     Err(command.exec()).context(|| "cannot start again with the token file")
 }

@@ -90,8 +90,9 @@ fn serve(context: &Context, arguments: Arguments, output: Output) -> Result<()> 
             host::user_name()
         ));
     }
-    let (address, url, token) =
-        (server.address().to_string(), server.web_url(), state_folder()?.join(ADMIN_TOKEN_FILE));
+    let address = server.address().to_string();
+    let url = server.web_url();
+    let token = state_folder()?.join(ADMIN_TOKEN_FILE);
     output.report(
         &json!({ "address": address, "web": url, "admin_token_file": token }),
         format_args!("Submit with:  -jt {address}\nWatch at:     {url}\nAdmin token:  {}", token.display()),

@@ -3,6 +3,7 @@
 mod balanced;
 mod bench;
 mod hadoop;
+mod library;
 mod plan;
 #[path = "../support/mod.rs"]
 mod support;

@@ -89,7 +89,8 @@ impl Replay {
 
     /// Bisects a map task's input to the first record that fails the mapper. None means that it does not fail.
     pub fn find(&self) -> Result<Option<Culprit>> {
-        let (monitor, output) = (Monitor::foreground(), Arc::new(ScratchOutput::new(&self.job.context)));
+        let monitor = Monitor::foreground();
+        let output = Arc::new(ScratchOutput::new(&self.job.context));
         let task = self.job.task(&self.attempt, output, &monitor)?;
         let Some(split) = task.split() else {
             bail!(
@@ -111,13 +112,16 @@ impl Replay {
         };
         let mut found = None;
         search.visit(&[number], |record| {
-            let (position, mut text) = (record.position(), Vec::new());
+            let position = record.position();
+            let mut text = Vec::new();
             write_record(&mut text, record)?;
             text.pop();
             let holds_it = |range: &&FileRange| Some(&range.path) == record.file();
             let Some(range) = split.ranges.iter().find(holds_it) else { return Ok(()) };
-            let (file, line) = (range.path.clone(), self.line_of(range, position, record.value())?);
-            let (record, cause) = (String::from_utf8_lossy(&text).into_owned(), cause.clone());
+            let file = range.path.clone();
+            let line = self.line_of(range, position, record.value())?;
+            let record = String::from_utf8_lossy(&text).into_owned();
+            let cause = cause.clone();
             found = Some(Culprit { file, line, position, record, cause, stderr: last_lines(&log) });
             Ok(())
         })?;
@@ -130,7 +134,9 @@ impl Replay {
         if range.start > 0 && input.codec()?.is_some() {
             return self.count_records_before(range, position);
         }
-        let (mut before, mut text, mut lines) = (input.decoded()?.take(position), Vec::new(), 1);
+        let mut before = input.decoded()?.take(position);
+        let mut text = Vec::new();
+        let mut lines = 1;
         loop {
             let at_end = before.by_ref().take(1 << 20).read_to_end(&mut text)? == 0;
             if memchr::memchr(0, &text).or(memchr::memchr(0, value)).is_some() {
@@ -148,7 +154,8 @@ impl Replay {
 
     /// For files whose positions are no offsets in a text.
     fn count_records_before(&self, range: &FileRange, position: u64) -> Result<u64> {
-        let (mut batch, mut number) = (Batch::default(), 1);
+        let mut batch = Batch::default();
+        let mut number = 1;
         let earlier =
             (range.start > 0).then(|| (FileRange { start: 0, len: range.start, ..range.clone() }, u64::MAX));
         for (range, until) in earlier.into_iter().chain([(range.clone(), position)]) {
@@ -179,14 +186,17 @@ impl Replay {
         if stage.write_reproduction(&task, &mut *input, &folder)? {
             return Ok(());
         }
-        let (mut file, mut batch, mut text) =
-            (std::fs::File::create(folder.join("input"))?, Batch::default(), Vec::new());
+        let mut file = std::fs::File::create(folder.join("input"))?;
+        let mut batch = Batch::default();
+        let mut text = Vec::new();
         while input.refill(&mut batch)? {
             batch.records().try_for_each(|record| write_record(&mut text, record))?;
             std::io::Write::write_all(&mut file, &std::mem::take(&mut text))?;
         }
         let program = std::env::current_exe()?;
-        let (program, job, task) = (program.to_string_lossy(), self.job.id(), self.task().short());
+        let program = program.to_string_lossy();
+        let job = self.job.id();
+        let task = self.task().short();
         let script = format!(
             "#!/bin/sh\n# Arguments go in front of the program, as in: ./run.sh rust-gdb --args\nexec \"$@\" {} replay {job} {task}\n",
             shlex::try_quote(&program)?

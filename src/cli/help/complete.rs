@@ -42,7 +42,8 @@ impl Shell {
 /// What the last of `words` may become.
 pub fn candidates(context: &Context, root: &clap::Command, words: &[String]) -> Result<BTreeSet<String>> {
     let Some((begun, before)) = words.split_last() else { return Ok(BTreeSet::new()) };
-    let (mut command, mut path) = (root, Vec::new());
+    let mut command = root;
+    let mut path = Vec::new();
     for word in before {
         if let Some(below) = command.find_subcommand(word) {
             command = below;

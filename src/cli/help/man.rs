@@ -6,7 +6,8 @@ use roff::{Roff, roman};
 use super::{help_of, visible};
 
 pub fn page(command: &clap::Command) -> Result<String> {
-    let (mut page, version) = (Roff::new(), format!("howdah {}", env!("CARGO_PKG_VERSION")));
+    let mut page = Roff::new();
+    let version = format!("howdah {}", env!("CARGO_PKG_VERSION"));
     page.control("TH", ["HOWDAH", "1", "\"\"", &version]).control("SH", ["NAME"]);
     page.text([roman(format!("howdah - {}", command.get_about().unwrap_or_default()))]);
     add_sections(&mut page, command, &[])?;

@@ -58,7 +58,8 @@ impl UploadingAttempt {
     }
 
     fn upload_side_files(&self) -> Result<()> {
-        let (storage, folder) = (self.context.storage(), self.side_folder()?);
+        let storage = self.context.storage();
+        let folder = self.side_folder()?;
         for file in storage.list_files(&folder, |_| true)? {
             let mut source =
                 BufReader::with_capacity(1 << 16, storage.open(&file.path, &ReadOptions::default())?);

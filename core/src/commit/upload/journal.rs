@@ -52,7 +52,8 @@ impl Journal {
 
     /// Begins an upload, and notes it in `folder` before it takes a byte. Also gives the note's path.
     pub fn begin(&self, folder: &FsPath, name: &str) -> Result<(Upload, FsPath, Box<dyn UploadWriter>)> {
-        let (uploads, path) = (self.uploads()?, self.output.join(name));
+        let uploads = self.uploads()?;
+        let path = self.output.join(name);
         let Some(name) = path.relative_to(&self.output).filter(|name| !name.is_empty()) else {
             return Err(error!(Usage, "`{name}` names no file inside the output"));
         };
@@ -89,7 +90,8 @@ impl Journal {
     async fn abort(&self, entry: &FsPath) -> Result<()> {
         let opened = self.file_system.open(entry, &ReadOptions::default()).await;
         let Some(mut file) = unless_missing(opened)? else { return Ok(()) };
-        let (mut json, mut buffer) = (Vec::new(), [0; 1024]);
+        let mut json = Vec::new();
+        let mut buffer = [0; 1024];
         while let len @ 1.. = file.read(&mut buffer).await? {
             json.extend(&buffer[..len]);
         }

@@ -87,7 +87,8 @@ impl UploadCommitter {
 
     /// Clears all that any job left, under the claim. The `completed` entries of the journal need no abort.
     fn clear(&self, output: &FsPath, completed: &BTreeSet<FsPath>) -> Result<()> {
-        let (journal, area) = (Journal::new(&self.context, output)?, area_of(output)?);
+        let journal = Journal::new(&self.context, output)?;
+        let area = area_of(output)?;
         for child in unless_missing(self.storage().list(&area))?.unwrap_or_default() {
             if child.is_folder() {
                 journal.discard(&child.path, completed)?;
@@ -105,7 +106,8 @@ impl UploadCommitter {
     fn gather(&self, output: &FsPath, job: &JobId, winners: &[CommitMessage]) -> Result<Vec<Uploaded>> {
         let journalled = files_below(self.storage(), &folder_of(output, job)?)?;
         let pending: BTreeSet<FsPath> = journalled.into_iter().map(|entry| entry.path).collect();
-        let (mut writers, mut gathered) = (BTreeMap::new(), Vec::new());
+        let mut writers = BTreeMap::new();
+        let mut gathered = Vec::new();
         for winner in winners {
             let Prepared { attempt, files } = winner.read()?;
             // Only the commit may say that the result is whole.
@@ -124,7 +126,8 @@ impl UploadCommitter {
     }
 
     fn publish(&self, output: &FsPath, job: &JobId, files: &[Uploaded], is_repeat: bool) -> Result<()> {
-        let (storage, success) = (self.storage(), output.join(SUCCESS));
+        let storage = self.storage();
+        let success = output.join(SUCCESS);
         let record = area_of(output)?.join(PUBLISHING);
         let old = self.names_in(output)?;
         if !old.is_empty() && !self.overwrite && !is_repeat {
