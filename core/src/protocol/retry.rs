@@ -1,10 +1,11 @@
-//! Rides out a runner that cannot be reached for a while.
+//! The one policy for trying a call again, and a wrapper that applies it to any runner.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use backon::{Backoff, BackoffBuilder, BlockingRetryable, ExponentialBuilder, Retryable};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 
@@ -52,21 +53,50 @@ impl RetryPolicy {
         Self { patience, first_pause: Duration::from_millis(50), longest_pause: Duration::from_secs(2) }
     }
 
-    async fn run<T, F: Future<Output = Result<T>>>(self, call: impl Fn() -> F) -> Result<T> {
-        let (started, mut pause) = (Instant::now(), self.first_pause);
-        loop {
-            match call().await {
-                Err(error) if can_heal(&error) && started.elapsed() + pause < self.patience => {
-                    tokio::time::sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
-                    if Cancel::interrupt().is_requested() {
-                        return Err(error);
-                    }
-                    pause = (pause * 2).min(self.longest_pause);
-                }
-                outcome => return outcome,
-            }
-        }
+    /// Has the same pauses, and leaves the end to the caller's own rule.
+    pub fn endless() -> Self {
+        Self::lasting(Duration::MAX)
     }
+
+    /// Repeats `call` while patience lasts and `is_worth_a_try` says so.
+    ///
+    /// That is given the last error, and the time since the first.
+    pub async fn run_while<T, E, F: Future<Output = Result<T, E>>>(
+        self,
+        call: impl FnMut() -> F,
+        is_worth_a_try: impl FnMut(&E, Duration) -> bool,
+    ) -> Result<T, E> {
+        call.retry(self.pauses()).when(timed(is_worth_a_try)).await
+    }
+
+    /// As [`run_while`](Self::run_while), for a thread that may sleep.
+    pub fn run_blocking_while<T, E>(
+        self,
+        call: impl FnMut() -> Result<T, E>,
+        is_worth_a_try: impl FnMut(&E, Duration) -> bool,
+    ) -> Result<T, E> {
+        call.retry(self.pauses()).when(timed(is_worth_a_try)).call()
+    }
+
+    fn pauses(self) -> impl Backoff {
+        let started = Instant::now();
+        // The jitter adds up to as much again.
+        let doubling = ExponentialBuilder::new()
+            .with_min_delay(self.first_pause / 2)
+            .with_max_delay(self.longest_pause / 2);
+        let pauses = doubling.with_jitter().without_max_times().build();
+        pauses.take_while(move |&pause| started.elapsed().saturating_add(pause) < self.patience)
+    }
+
+    async fn run<T, F: Future<Output = Result<T>>>(self, call: impl FnMut() -> F) -> Result<T> {
+        self.run_while(call, |error, _| can_heal(error) && !Cancel::interrupt().is_requested()).await
+    }
+}
+
+/// Gives `rule` the time since the first error too.
+fn timed<E>(mut rule: impl FnMut(&E, Duration) -> bool) -> impl FnMut(&E) -> bool {
+    let mut first_error = None;
+    move |error| rule(error, first_error.get_or_insert_with(Instant::now).elapsed())
 }
 
 fn can_heal(error: &Error) -> bool {
@@ -225,5 +255,25 @@ mod tests {
         assert!(!tries(Duration::from_millis(30), &lost, u32::MAX).1);
         assert_eq!(tries(long, &lost.permanent(), 3), (1, false));
         assert_eq!(tries(long, &error!(PermissionDenied, "no"), 3), (1, false));
+    }
+
+    #[test]
+    fn the_callers_rule_ends_an_endless_policy() {
+        let policy = RetryPolicy { first_pause: Duration::from_millis(1), ..RetryPolicy::endless() };
+        let mut calls = 0;
+        let fail = || {
+            calls += 1;
+            Err::<(), u32>(calls)
+        };
+        assert_eq!(policy.run_blocking_while(fail, |&call, _| call < 5), Err(5));
+    }
+
+    #[test]
+    fn pauses_double_up_to_the_longest() {
+        let policy = RetryPolicy::endless();
+        for (index, pause) in policy.pauses().take(20).enumerate() {
+            let most = (policy.first_pause * (1 << index)).min(policy.longest_pause);
+            assert!((most.mul_f32(0.49)..=most.mul_f32(1.01)).contains(&pause), "{index}: {pause:?}");
+        }
     }
 }

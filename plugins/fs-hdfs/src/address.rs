@@ -62,7 +62,7 @@ impl NameNodes {
 }
 
 fn with_port(address: &str, usual: u16) -> Result<String> {
-    let parsed = address.parse::<hyper::http::uri::Authority>().ok();
+    let parsed = address.parse::<http::uri::Authority>().ok();
     match parsed.filter(|parsed| !parsed.host().is_empty() && !address.contains('@')) {
         Some(parsed) if parsed.port_u16().is_some() => Ok(address.to_owned()),
         Some(parsed) if parsed.host() == address => Ok(format!("{address}:{usual}")),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use howdah_core::protocol::RetryPolicy;
 use howdah_core::{Cancel, Error, ErrorKind, Result, error};
 use parking_lot::Mutex;
 
@@ -15,7 +16,6 @@ const FIRST_PATIENCE: Duration = Duration::from_secs(3);
 /// A name service may be in the middle of a failover.
 const FIRST_PATIENCE_OF_SERVICE: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(error!(Io, "no answer for {limit:?}")))
@@ -26,13 +26,6 @@ pub struct Patience {
     settings: Arc<Settings>,
     servers: usize,
     has_answered: AtomicBool,
-}
-
-/// A run of failed tries.
-#[derive(Default)]
-pub struct Outage {
-    since: Option<Instant>,
-    tries: usize,
 }
 
 impl Patience {
@@ -51,24 +44,33 @@ impl Patience {
         }
     }
 
-    /// Pauses before the next try, or gives the error back if there is to be none.
-    pub async fn bear(&self, outage: &mut Outage, started: Instant, error: Error) -> Result<()> {
-        outage.tries += 1;
-        let (patience, since) = match self.has_answered.load(Ordering::Relaxed) {
-            true => (self.settings.patience, Instant::now()),
-            false if self.servers > 1 => (FIRST_PATIENCE_OF_SERVICE.min(self.settings.patience), started),
-            false => (FIRST_PATIENCE.min(self.settings.patience), started),
+    /// Repeats `call` while it fails in a way that `may_pass`. Each server gets a try, however long that takes.
+    pub async fn retry<T, F: Future<Output = Result<T>>>(
+        &self,
+        call: impl FnMut() -> F,
+        may_pass: fn(&Error) -> bool,
+    ) -> Result<T> {
+        let started = Instant::now();
+        let mut tries = 0;
+        let is_worth_a_try = |error: &Error, outage| {
+            if !may_pass(error) {
+                return false;
+            }
+            tries += 1;
+            let first_patience = if self.servers > 1 { FIRST_PATIENCE_OF_SERVICE } else { FIRST_PATIENCE };
+            let is_spent = match self.has_answered.load(Ordering::Relaxed) {
+                true => outage >= self.settings.patience,
+                false => started.elapsed() >= first_patience.min(self.settings.patience),
+            };
+            let gives_up = tries >= self.servers && (is_spent || Cancel::interrupt().is_requested());
+            if gives_up {
+                self.has_answered.store(false, Ordering::Relaxed);
+            }
+            !gives_up
         };
-        let is_spent = outage.since.get_or_insert(since).elapsed() >= patience;
-        if outage.tries >= self.servers && (is_spent || Cancel::interrupt().is_requested()) {
-            self.has_answered.store(false, Ordering::Relaxed);
-            return Err(error);
-        }
-        if outage.tries.is_multiple_of(self.servers) {
-            let rounds = (outage.tries / self.servers).min(10);
-            tokio::time::sleep((FIRST_PAUSE * (1 << rounds)).min(LONGEST_PAUSE)).await;
-        }
-        Ok(())
+        let mut policy = RetryPolicy::endless();
+        policy.first_pause = FIRST_PAUSE;
+        policy.run_while(call, is_worth_a_try).await
     }
 }
 
@@ -103,21 +105,23 @@ impl Link {
     where
         F: Future<Output = Result<T>>,
     {
-        let mut outage = Outage::default();
-        loop {
-            let ((turn, node), started) = (self.current.lock().clone(), Instant::now());
-            match call(node, self.patience.time_limit()).await {
-                Err(error) if error.kind() == ErrorKind::Io => {
-                    self.move_on(turn)?;
-                    let error = error.context(format_args!("the NameNode at {} is unavailable", self.name));
-                    self.patience.bear(&mut outage, started, error).await?;
-                }
-                answer => {
-                    self.patience.answered();
-                    return answer;
+        let try_once = || {
+            let (turn, node) = self.current.lock().clone();
+            let answer = call(node, self.patience.time_limit());
+            async move {
+                match answer.await {
+                    Err(error) if error.kind() == ErrorKind::Io => {
+                        self.move_on(turn)?;
+                        Err(error.context(format_args!("the NameNode at {} is unavailable", self.name)))
+                    }
+                    answer => {
+                        self.patience.answered();
+                        answer
+                    }
                 }
             }
-        }
+        };
+        self.patience.retry(try_once, |error| error.kind() == ErrorKind::Io).await
     }
 
     /// Calls that fail together move on once.

@@ -6,7 +6,6 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
 
 use bytes::{Buf, Bytes};
 use futures_util::TryStreamExt;
@@ -17,7 +16,6 @@ use tokio::task::JoinHandle;
 
 use crate::cluster::Cluster;
 use crate::connection::Source;
-use crate::link::Outage;
 use crate::settings::CHUNK;
 
 /// How many ranges are fetched while one is being read.
@@ -41,6 +39,14 @@ async fn open_source(cluster: &Cluster, path: &FsPath) -> Result<Arc<dyn Source>
     cluster.link.call(|node| async move { node.open(path).await }).await
 }
 
+/// A range on its way from the DataNodes.
+struct Fetch {
+    /// What has yet to arrive.
+    range: Range<u64>,
+    pieces: Pieces,
+    has_broken_off: bool,
+}
+
 impl OpenFile {
     async fn confirm_version(&self) -> Result<()> {
         match self.cluster.status(&self.status.path).await {
@@ -50,25 +56,38 @@ impl OpenFile {
         }
     }
 
-    async fn fetch(self: Arc<Self>, mut range: Range<u64>) -> Result<Pieces> {
-        let (mut pieces, mut outage) = (Pieces::new(), Outage::default());
+    async fn fetch(self: Arc<Self>, range: Range<u64>) -> Result<Pieces> {
+        let mut fetch =
+            tokio::sync::Mutex::new(Fetch { range, pieces: Pieces::new(), has_broken_off: false });
         loop {
-            let (start, started) = (range.start, Instant::now());
-            let outcome = self.try_fetch(&mut range, &mut pieces).await;
-            self.confirm_version().await?;
-            match outcome {
-                Ok(()) => return Ok(pieces),
-                Err(error) if !error.is_retryable() => return Err(error),
-                Err(error) => {
-                    if range.start > start {
-                        outage = Outage::default();
-                    }
-                    self.cluster.data_nodes.bear(&mut outage, started, error).await?;
-                }
+            // Each step forward renews the patience.
+            let advance = || async { self.advance(&mut *fetch.lock().await).await };
+            self.cluster.data_nodes.retry(advance, Error::is_retryable).await??;
+            if !fetch.get_mut().has_broken_off {
+                return Ok(fetch.into_inner().pieces);
             }
+        }
+    }
+
+    /// Succeeds if any bytes arrive. The outer error is a DataNode's; the inner one has had its tries.
+    async fn advance(&self, fetch: &mut Fetch) -> Result<Result<()>> {
+        if fetch.has_broken_off {
             // The blocks may have moved, and their access tokens may have expired.
-            let reopened = open_source(&self.cluster, &self.status.path).await?;
-            *self.source.lock() = reopened;
+            match open_source(&self.cluster, &self.status.path).await {
+                Ok(reopened) => *self.source.lock() = reopened,
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Err(changed())),
+                Err(error) => return Ok(Err(error)),
+            }
+        }
+        let start = fetch.range.start;
+        let outcome = self.try_fetch(&mut fetch.range, &mut fetch.pieces).await;
+        fetch.has_broken_off = outcome.is_err();
+        let confirmed = self.confirm_version().await;
+        match outcome {
+            Err(error) if confirmed.is_ok() && (fetch.range.start == start || !error.is_retryable()) => {
+                Err(error)
+            }
+            _ => Ok(confirmed),
         }
     }
 

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use howdah_core::fs::{FileKind, FileStatus, FsPath};
-use howdah_core::{Cancel, ErrorKind, Result, error};
+use howdah_core::protocol::RetryPolicy;
+use howdah_core::{Cancel, Error, ErrorKind, Result, error};
 use object_store::path::Path;
 use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore};
 use parking_lot::Mutex;
@@ -17,8 +18,6 @@ use crate::transport::Transport;
 
 /// How long a server that has never answered is tried: it is more likely mistyped than restarting.
 const BRIEF: Duration = Duration::from_secs(2);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
 pub struct Connection {
     pub objects: Arc<dyn ObjectStore>,
@@ -46,26 +45,22 @@ impl Connection {
         Arc::new(Self { objects, tuning, transport, is_down: false.into() })
     }
 
-    pub fn backoff(&self) -> Backoff<'_> {
-        Backoff { connection: self, first_failure: None, pause: FIRST_PAUSE }
-    }
-
-    pub fn note_success(&self) {
-        self.is_down.store(false, Relaxed);
-    }
-
     /// Repeats `call` while it fails in a way that may pass.
-    pub async fn retry<T, F: Future<Output = Result<T>>>(&self, mut call: impl FnMut() -> F) -> Result<T> {
-        let mut backoff = self.backoff();
-        loop {
-            match call().await {
-                Ok(value) => {
-                    self.note_success();
-                    return Ok(value);
-                }
-                Err(error) => backoff.wait(error).await?,
-            }
+    pub async fn retry<T, F: Future<Output = Result<T>>>(&self, call: impl FnMut() -> F) -> Result<T> {
+        let outcome =
+            RetryPolicy::endless().run_while(call, |error, outage| self.is_worth_a_try(error, outage));
+        outcome.await.inspect(|_| self.is_down.store(false, Relaxed))
+    }
+
+    fn is_worth_a_try(&self, error: &Error, outage: Duration) -> bool {
+        if error.kind() != ErrorKind::Io {
+            return false;
         }
+        let has_answered = self.transport.as_ref().is_some_and(Transport::has_answered);
+        let is_patient = has_answered && !self.is_down.load(Relaxed) && !Cancel::interrupt().is_requested();
+        let patience = if is_patient { self.tuning.retry_time } else { self.tuning.retry_time.min(BRIEF) };
+        self.is_down.fetch_or(outage >= patience, Relaxed);
+        outage < patience
     }
 
     pub async fn head(&self, key: &Path) -> Result<GetResult> {
@@ -78,33 +73,6 @@ impl Connection {
         status.modified = object.last_modified.timestamp_millis().try_into().unwrap_or(0);
         (status.block_size, status.version) = (self.tuning.block_size, Some(version_of(object)));
         status
-    }
-}
-
-/// The pauses between the tries of one call.
-pub struct Backoff<'a> {
-    connection: &'a Connection,
-    first_failure: Option<Instant>,
-    pause: Duration,
-}
-
-impl Backoff<'_> {
-    /// Pauses before the next try, or gives `error` back if there is to be none.
-    pub async fn wait(&mut self, error: howdah_core::Error) -> Result<()> {
-        let Connection { transport, is_down, tuning, .. } = self.connection;
-        if error.kind() != ErrorKind::Io {
-            return Err(error);
-        }
-        let has_answered = transport.as_ref().is_some_and(Transport::has_answered);
-        let is_patient = has_answered && !is_down.load(Relaxed) && !Cancel::interrupt().is_requested();
-        let patience = if is_patient { tuning.retry_time } else { tuning.retry_time.min(BRIEF) };
-        if self.first_failure.get_or_insert_with(Instant::now).elapsed() >= patience {
-            is_down.store(true, Relaxed);
-            return Err(error);
-        }
-        tokio::time::sleep(self.pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
-        Ok(())
     }
 }
 

@@ -59,24 +59,29 @@ impl Pinned {
     }
 
     /// Fetches as much of `range` as the object has, and takes it up again where a connection breaks.
-    async fn fetch(self: Arc<Self>, range: Range<u64>, mut chain: Chain) -> Result<Chain> {
-        let mut backoff = self.connection.backoff();
-        loop {
+    async fn fetch(self: Arc<Self>, range: Range<u64>, chain: Chain) -> Result<Chain> {
+        let chain = tokio::sync::Mutex::new(chain);
+        // Tells whether all has come. A step forward counts as a success, and so renews the patience.
+        let advance = || async {
+            let chain = &mut *chain.lock().await;
             let had = chain.len();
-            let Err(error) = self.append(range.start + had as u64..range.end, &mut chain).await else {
-                self.connection.note_success();
-                return Ok(chain);
-            };
-            if matches!(error.kind(), ErrorKind::Other | ErrorKind::PermissionDenied) {
-                // Stores refuse a range that starts past the end, each in its own way.
-                let found = self.connection.head(&self.key).await.map_err(|_| error.clone())?.meta;
-                self.admit(&found)?;
-                return if range.start >= found.size { Ok(chain) } else { Err(error) };
+            match self.append(range.start + had as u64..range.end, chain).await {
+                Err(error) if error.kind() == ErrorKind::Io && chain.len() > had => Ok(false),
+                outcome => outcome.map(|()| true),
             }
-            if chain.len() > had {
-                backoff = self.connection.backoff();
+        };
+        loop {
+            match self.connection.retry(advance).await {
+                Ok(false) => {}
+                Ok(true) => return Ok(chain.into_inner()),
+                Err(error) if matches!(error.kind(), ErrorKind::Other | ErrorKind::PermissionDenied) => {
+                    // Stores refuse a range that starts past the end, each in its own way.
+                    let found = self.connection.head(&self.key).await.map_err(|_| error.clone())?.meta;
+                    self.admit(&found)?;
+                    return if range.start >= found.size { Ok(chain.into_inner()) } else { Err(error) };
+                }
+                Err(error) => return Err(error),
             }
-            backoff.wait(error).await?;
         }
     }
 

@@ -1,11 +1,12 @@
 //! The HTTP client beneath `object_store`: it bounds every silence, and names every failure.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use howdah_core::{Error, ErrorKind, Result, async_trait, bail, error};
+use howdah_http::{LazyClient, Reach, reqwest};
 use http::{Method, Uri};
 use object_store::client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService};
 use object_store::{ClientOptions, RetryConfig};
@@ -32,10 +33,8 @@ struct Shared {
     /// The store's host and port. Any other host is asked for credentials.
     host: String,
     timeout: Duration,
-    /// A web server may redirect from `http` to `https`.
-    always_needs_roots: bool,
-    /// Without and with the system's root certificates, which are slow to load.
-    clients: [OnceLock<Result<reqwest::Client>>; 2],
+    for_http: LazyClient,
+    for_https: LazyClient,
     has_answered: AtomicBool,
 }
 
@@ -62,10 +61,13 @@ fn host_of(uri: &Uri) -> &str {
 }
 
 impl Transport {
-    pub fn new(endpoint: &str, timeout: Duration, always_needs_roots: bool) -> Result<Self> {
+    /// A web server `may_turn_to_tls`, by a redirection from `http` to `https`.
+    pub fn new(endpoint: &str, timeout: Duration, may_turn_to_tls: bool) -> Result<Self> {
         let host = host_of(&endpoint.parse::<Uri>()?).to_owned();
-        let (clients, has_answered) = Default::default();
-        Ok(Self(Arc::new(Shared { host, timeout, always_needs_roots, clients, has_answered })))
+        let for_https = LazyClient::new(Reach::Secure, CONNECT_TIMEOUT);
+        let for_http =
+            if may_turn_to_tls { for_https.clone() } else { LazyClient::new(Reach::Plain, CONNECT_TIMEOUT) };
+        Ok(Self(Arc::new(Shared { host, timeout, for_http, for_https, has_answered: false.into() })))
     }
 
     pub fn has_answered(&self) -> bool {
@@ -73,23 +75,7 @@ impl Transport {
     }
 
     fn client(&self, uri: &Uri) -> Result<&reqwest::Client> {
-        let needs_roots = self.0.always_needs_roots || uri.scheme_str() == Some("https");
-        let build = || {
-            // It fails only if the program has chosen a provider already.
-            #[allow(deprecated, reason = "the other provider is a far larger C library")]
-            drop(rustls::crypto::ring::default_provider().install_default());
-            let builder = reqwest::Client::builder()
-                .user_agent(concat!("howdah/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(CONNECT_TIMEOUT)
-                .http1_only()
-                .no_gzip()
-                .no_brotli()
-                .no_zstd()
-                .no_deflate();
-            let built = if needs_roots { builder } else { builder.tls_certs_only([]) }.build();
-            built.map_err(|cause| error!(Config, "cannot set up TLS: {}", failure::root_cause(&cause)))
-        };
-        self.0.clients[usize::from(needs_roots)].get_or_init(build).as_ref().map_err(Clone::clone)
+        if uri.scheme_str() == Some("https") { self.0.for_https.get() } else { self.0.for_http.get() }
     }
 
     /// Sends one request. Any answer but a success is an error.

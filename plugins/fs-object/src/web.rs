@@ -146,12 +146,11 @@ impl WholeReader {
 impl FileReader for WholeReader {
     async fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
         let connection = self.object.connection.clone();
-        let mut backoff = connection.backoff();
-        loop {
-            match self.try_read(buffer).await {
-                Err(error) => backoff.wait(error).await?,
-                read => return read,
-            }
-        }
+        let reading = tokio::sync::Mutex::new((self, buffer));
+        let try_once = || async {
+            let (reader, buffer) = &mut *reading.lock().await;
+            reader.try_read(buffer).await
+        };
+        connection.retry(try_once).await
     }
 }

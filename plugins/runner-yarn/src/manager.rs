@@ -1,10 +1,11 @@
 //! The ResourceManager, whichever of a cluster's is the active one.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use howdah_core::job::{JobId, State, warn};
-use howdah_core::{Cancel, Configuration, ErrorKind, Result, bail, error, keys};
-use hyper::Method;
+use howdah_core::protocol::RetryPolicy;
+use howdah_core::{Cancel, Configuration, Error, ErrorKind, Result, bail, error, keys};
+use http::Method;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -81,6 +82,12 @@ pub struct Manager {
     patience: Duration,
 }
 
+/// A call that no manager served.
+struct Unserved {
+    error: Error,
+    has_standby: bool,
+}
+
 fn addresses(conf: &Configuration) -> Result<Vec<String>> {
     let host_in = |address: String| address.rsplit_once(':').map_or(&*address, |(host, _)| host).to_owned();
     let mut suffixes = vec![String::new()];
@@ -121,46 +128,58 @@ impl Manager {
 
     /// Every call may be repeated: the manager passes over an application that it has already.
     fn call(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<Value> {
-        let (started, known, mut has_warned) = (Instant::now(), self.active.lock().clone(), false);
-        loop {
-            let mut untried: Vec<String> = self.addresses.iter().rev().chain(&known).cloned().collect();
-            let (mut troubles, mut has_standby) = (Vec::<(String, String)>::new(), false);
-            while let Some(address) = untried.pop().filter(|_| troubles.len() <= 2 * self.addresses.len()) {
-                if troubles.iter().any(|(tried, _)| *tried == address) {
-                    continue;
-                }
-                match self.rest.call(method.clone(), &format!("http://{address}/ws/v1/cluster{path}"), body) {
-                    Ok(Answer::Json(value)) => {
-                        *self.active.lock() = Some(address);
-                        return Ok(value);
-                    }
-                    Ok(Answer::Elsewhere(active)) => {
-                        has_standby = true;
-                        untried.extend(active);
-                        troubles.push((address, "it is a standby".into()));
-                    }
-                    Err(error) if error.kind() == ErrorKind::Io => {
-                        troubles.push((address, error.to_string()))
-                    }
-                    Err(error) => return Err(error.context(format_args!("the ResourceManager at {address}"))),
-                }
-            }
-            let troubles: Vec<_> =
-                troubles.iter().map(|(address, why)| format!("{address}: {why}")).collect();
-            let error = error!(Io, "no active ResourceManager answers: {}", troubles.join("; "));
+        let known = self.active.lock().clone();
+        let mut has_warned = false;
+        let is_worth_a_try = |Unserved { error, has_standby }: &Unserved, outage| {
             let patience = match known {
                 Some(_) => self.patience,
-                None if has_standby => self.patience.min(ELECTION),
+                None if *has_standby => self.patience.min(ELECTION),
                 None => Duration::ZERO,
             };
-            if started.elapsed() >= patience || Cancel::interrupt().is_requested() {
-                return Err(error);
-            }
-            if !std::mem::replace(&mut has_warned, true) {
+            let is_worth_it = outage < patience && !Cancel::interrupt().is_requested();
+            if is_worth_it && !std::mem::replace(&mut has_warned, true) {
                 warn(format_args!("{error}; trying for {} s", patience.as_secs()));
             }
-            std::thread::sleep(Duration::from_secs(1));
+            is_worth_it
+        };
+        let round = || self.ask_each(known.as_ref(), method, path, body);
+        RetryPolicy::endless().run_blocking_while(round, is_worth_a_try).map_err(|unserved| unserved.error)?
+    }
+
+    /// Gives the active manager's answer, which may be a refusal. The one that is `known` is asked first.
+    fn ask_each(
+        &self,
+        known: Option<&String>,
+        method: &Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Result<Value>, Unserved> {
+        let mut untried: Vec<String> = self.addresses.iter().rev().chain(known).cloned().collect();
+        let mut troubles = Vec::<(String, String)>::new();
+        let mut has_standby = false;
+        while let Some(address) = untried.pop().filter(|_| troubles.len() <= 2 * self.addresses.len()) {
+            if troubles.iter().any(|(tried, _)| *tried == address) {
+                continue;
+            }
+            match self.rest.call(method.clone(), &format!("http://{address}/ws/v1/cluster{path}"), body) {
+                Ok(Answer::Json(value)) => {
+                    *self.active.lock() = Some(address);
+                    return Ok(Ok(value));
+                }
+                Ok(Answer::Elsewhere(active)) => {
+                    has_standby = true;
+                    untried.extend(active);
+                    troubles.push((address, "it is a standby".into()));
+                }
+                Err(error) if error.kind() == ErrorKind::Io => troubles.push((address, error.to_string())),
+                Err(error) => {
+                    return Ok(Err(error.context(format_args!("the ResourceManager at {address}"))));
+                }
+            }
         }
+        let troubles: Vec<_> = troubles.iter().map(|(address, why)| format!("{address}: {why}")).collect();
+        let error = error!(Io, "no active ResourceManager answers: {}", troubles.join("; "));
+        Err(Unserved { error, has_standby })
     }
 
     /// An unused id, and the largest container that the cluster grants.

@@ -2,14 +2,10 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
-use howdah_core::{Configuration, Error, Result, bail, block_on, error, host};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use hyper::{Method, Request, Response, Uri};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use howdah_core::{Configuration, Result, bail, block_on, error, host};
+use howdah_http::{LazyClient, Reach, broken, read_body};
+use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use http::{HeaderMap, Method, StatusCode, Uri};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -26,7 +22,7 @@ pub enum Answer {
 }
 
 pub struct Rest {
-    client: Client<HttpConnector, Full<Bytes>>,
+    client: LazyClient,
     /// The caller's name, fit for a query.
     pub user: String,
     /// A server that guards against forged requests wants this header, with any value.
@@ -35,11 +31,8 @@ pub struct Rest {
 
 impl Rest {
     pub fn new(conf: &Configuration) -> Result<Self> {
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
-        connector.set_connect_timeout(Some(CONNECTING));
         Ok(Self {
-            client: Client::builder(TokioExecutor::new()).build(connector),
+            client: LazyClient::new(Reach::Cluster, CONNECTING),
             user: utf8_percent_encode(&host::hadoop_user_name(), NON_ALPHANUMERIC).to_string(),
             guard_header: conf
                 .get_or("yarn.resourcemanager.webapp.rest-csrf.custom-header", "X-XSRF-Header")?,
@@ -49,19 +42,19 @@ impl Rest {
     /// An error that another try may mend is of the kind `Io`.
     pub fn call(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Answer> {
         let joint = if url.contains('?') { '&' } else { '?' };
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{url}{joint}user.name={}", self.user))
+        let client = self.client.get()?;
+        let request = client
+            .request(method, format!("{url}{joint}user.name={}", self.user))
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, "application/json")
             .header(self.guard_header.trim(), "howdah")
-            .body(Full::from(body.map(Value::to_string).unwrap_or_default()))
-            .map_err(|cause| error!(Config, "cannot call {url}: {cause}"))?;
+            .body(body.map(Value::to_string).unwrap_or_default())
+            .build()
+            .map_err(|cause| error!(Config, "cannot call {url}: {}", broken(cause)))?;
         let exchange = async {
-            let answer = self.client.request(request).await;
-            let (head, body) = answer.map_err(|cause| error!(Io, "{}", Error::from(cause)))?.into_parts();
-            let body = Limited::new(body, LONGEST_ANSWER).collect().await;
-            interpret(&Response::from_parts(head, body.map_err(|cause| error!(Io, "{cause}"))?.to_bytes()))
+            let mut answer = client.execute(request).await.map_err(broken)?;
+            let body = read_body(&mut answer, LONGEST_ANSWER).await?;
+            interpret(answer.status(), answer.headers(), &body)
         };
         block_on(async { tokio::time::timeout(ANSWERING, exchange).await })
             .map_err(|_| error!(Io, "no answer in {ANSWERING:?}"))?
@@ -76,24 +69,23 @@ impl Rest {
     }
 }
 
-fn interpret(answer: &Response<Bytes>) -> Result<Answer> {
-    let (status, headers) = (answer.status(), answer.headers());
+fn interpret(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Result<Answer> {
     // A standby that knows of no active manager asks to be called again.
     if status.is_redirection() || headers.contains_key("refresh") {
         let target = headers.get(LOCATION).and_then(|location| Uri::try_from(location.as_bytes()).ok());
         return Ok(Answer::Elsewhere(target.and_then(|uri| Some(uri.authority()?.to_string()))));
     }
-    let json = serde_json::from_slice::<Value>(answer.body());
+    let json = serde_json::from_slice::<Value>(body);
     if status.is_success() {
         return match json {
             Ok(value) => Ok(Answer::Json(value)),
-            Err(_) if answer.body().is_empty() => Ok(Answer::Json(Value::Null)),
+            Err(_) if body.is_empty() => Ok(Answer::Json(Value::Null)),
             Err(cause) => bail!(Corrupt, "the answer is not that of a Hadoop web service: {cause}"),
         };
     }
     let message = match &json {
         Ok(value) => text(&unwrapped(value, "RemoteException")["message"]),
-        Err(_) => String::from_utf8_lossy(answer.body()).chars().take(300).collect(),
+        Err(_) => String::from_utf8_lossy(body).chars().take(300).collect(),
     };
     let message = format!("{} ({status})", without_stack(&message));
     Err(match status.as_u16() {
@@ -146,7 +138,8 @@ mod tests {
     use super::*;
 
     fn answer(status: u16, header: (&str, &str), body: &'static str) -> Result<Answer> {
-        interpret(&Response::builder().status(status).header(header.0, header.1).body(body.into()).unwrap())
+        let head = http::Response::builder().status(status).header(header.0, header.1).body(()).unwrap();
+        interpret(head.status(), head.headers(), body.as_bytes())
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use howdah_core::job::JobProfile;
+use howdah_core::protocol::RetryPolicy;
 use howdah_core::{Error, Result, ResultExt, error, stored};
 use howdah_runner_rpc::TOKEN_VARIABLE;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -20,6 +21,7 @@ use crate::store::private_file;
 use crate::tracker::Tracker;
 
 const CHECK_LIMIT: Duration = Duration::from_secs(240);
+const BUSY_LIMIT: Duration = Duration::from_secs(5);
 const STDERR_SHOWN: u64 = 2000;
 
 pub enum Supervisor {
@@ -65,14 +67,9 @@ impl Supervisor {
             .stdout(journal)
             .stderr(private_file(&folder.stderr())?)
             .process_group(0);
-        let mut started = command.spawn();
         // A program that has just been written is busy until each child that was forked meanwhile has started.
-        for _ in 0..500 {
-            if started.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::ExecutableFileBusy) {
-                std::thread::sleep(Duration::from_millis(10));
-                started = command.spawn();
-            }
-        }
+        let is_busy = |error: &io::Error, _| error.kind() == io::ErrorKind::ExecutableFileBusy;
+        let started = RetryPolicy::lasting(BUSY_LIMIT).run_blocking_while(|| command.spawn(), is_busy);
         let mut child =
             started.context(|| format!("cannot start the job's program {}", program.display()))?;
         let (pid, (sender, exit)) = (child.id(), mpsc::channel());

@@ -1,17 +1,11 @@
 //! Requests to WebHDFS, and its errors.
 
-use std::convert::Infallible;
+use std::time::Duration;
 
-use bytes::Bytes;
-use howdah_core::{Error, Result, bail, error};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Empty, Limited};
-use hyper::body::Incoming;
-use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
-use hyper::{Method, Request, Response, StatusCode, Uri};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use howdah_core::{Result, bail, error};
+use howdah_http::reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use howdah_http::reqwest::{Body, Method, Response, StatusCode, Url};
+use howdah_http::{LazyClient, Reach, broken, read_body};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -19,10 +13,8 @@ use crate::exception;
 
 const LONGEST_JSON: usize = 256 << 20;
 
-pub type Body = UnsyncBoxBody<Bytes, Infallible>;
-
 #[derive(Clone)]
-pub struct Http(Client<HttpConnector, Body>);
+pub struct Http(LazyClient);
 
 #[derive(Deserialize)]
 struct Refusal {
@@ -38,30 +30,23 @@ struct RemoteException {
     message: Option<String>,
 }
 
-/// Whatever went wrong on the wire, another try may do better.
-pub fn broken(cause: impl std::error::Error + 'static) -> Error {
-    error!(Io, "{}", Error::from(cause))
-}
-
 impl Http {
-    pub fn new() -> Self {
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
-        Self(Client::builder(TokioExecutor::new()).build(connector))
+    pub fn new(connect_timeout: Duration) -> Self {
+        Self(LazyClient::new(Reach::Cluster, connect_timeout))
     }
 
-    /// Gives an answer that is a success or a redirection. Errors never show the URI, which may hold a token.
-    pub async fn send(&self, method: Method, uri: &Uri, body: Option<Body>) -> Result<Response<Incoming>> {
-        let mut request = Request::builder().uri(uri);
+    /// Gives an answer that is a success or a redirection. Errors never show the URL, which may hold a token.
+    pub async fn send(&self, method: Method, url: &Url, body: Option<Body>) -> Result<Response> {
+        let mut request = self.0.get()?.request(method.clone(), url.clone());
         if method == Method::PUT {
             request = request.header(CONTENT_TYPE, "application/octet-stream");
-            if body.is_none() {
-                request = request.header(CONTENT_LENGTH, 0);
-            }
+            request = match body {
+                Some(body) => request.body(body),
+                None => request.header(CONTENT_LENGTH, 0),
+            };
         }
-        let request = request.method(method).body(body.unwrap_or_else(|| Empty::new().boxed_unsync()))?;
-        let server = uri.authority().map_or("", |authority| authority.as_str());
-        let answer = self.0.request(request).await.map_err(|cause| broken(cause).context(server))?;
+        let server = url.authority();
+        let answer = request.send().await.map_err(|cause| broken(cause).context(server))?;
         let status = answer.status();
         if status.is_success() || status == StatusCode::TEMPORARY_REDIRECT {
             return Ok(answer);
@@ -81,19 +66,18 @@ impl Http {
     }
 }
 
-pub async fn json<T: DeserializeOwned>(answer: Response<Incoming>) -> Result<T> {
-    let body = Limited::new(answer.into_body(), LONGEST_JSON).collect().await;
-    let body = body.map_err(|cause| error!(Io, "{cause}"))?.to_bytes();
+pub async fn json<T: DeserializeOwned>(mut answer: Response) -> Result<T> {
+    let body = read_body(&mut answer, LONGEST_JSON).await?;
     serde_json::from_slice(&body).map_err(|cause| error!(Corrupt, "the answer is not WebHDFS's: {cause}"))
 }
 
 /// The DataNode to which a NameNode sends a client, if it does.
-pub fn redirection(answer: &Response<Incoming>) -> Result<Option<Uri>> {
+pub fn redirection(answer: &Response) -> Result<Option<Url>> {
     if answer.status() != StatusCode::TEMPORARY_REDIRECT {
         return Ok(None);
     }
-    match answer.headers().get(LOCATION).and_then(|location| Uri::try_from(location.as_bytes()).ok()) {
-        Some(uri) if uri.scheme_str() == Some("http") => Ok(Some(uri)),
+    match answer.headers().get(LOCATION).and_then(|location| Url::parse(location.to_str().ok()?).ok()) {
+        Some(url) if url.scheme() == "http" => Ok(Some(url)),
         _ => bail!(Unsupported, "the NameNode redirects to an address that is not plain HTTP"),
     }
 }

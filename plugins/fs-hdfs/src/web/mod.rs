@@ -11,8 +11,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use howdah_core::fs::{BlockLocation, FileStatus, FsPath};
 use howdah_core::{Error, Result, async_trait, bail, error};
-use hyper::body::Incoming;
-use hyper::{Method, Response, Uri};
+use howdah_http::reqwest::{Method, Response, Url};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -42,7 +41,12 @@ impl Web {
             Some(token) => ("delegation", token.to_text()),
             None => ("user.name", settings.user.clone()),
         };
-        Self { settings: settings.clone(), http: Http::new(), address: address.to_owned(), login }
+        Self {
+            settings: settings.clone(),
+            http: Http::new(settings.timeout),
+            address: address.to_owned(),
+            login,
+        }
     }
 
     async fn send(
@@ -51,13 +55,13 @@ impl Web {
         path: &FsPath,
         operation: &str,
         parameters: Parameters<'_>,
-    ) -> Result<Response<Incoming>> {
+    ) -> Result<Response> {
         let path = utf8_percent_encode(path.path(), ESCAPED);
-        let mut uri = format!("http://{}/webhdfs/v1{path}?op={operation}", self.address);
+        let mut url = format!("http://{}/webhdfs/v1{path}?op={operation}", self.address);
         for (name, value) in parameters.iter().chain(&[(self.login.0, self.login.1.as_str())]) {
-            write!(uri, "&{name}={}", utf8_percent_encode(value, ESCAPED))?;
+            write!(url, "&{name}={}", utf8_percent_encode(value, ESCAPED))?;
         }
-        self.http.send(method, &uri.parse()?, None).await
+        self.http.send(method, &url.parse()?, None).await
     }
 
     async fn ask<T: DeserializeOwned>(
@@ -88,7 +92,7 @@ impl Web {
     }
 
     /// Asks the NameNode where to send a new file.
-    async fn place(&self, path: &FsPath, file: &NewFile, make_parents: bool) -> Result<Uri> {
+    async fn place(&self, path: &FsPath, file: &NewFile, make_parents: bool) -> Result<Url> {
         let mut values = vec![
             ("overwrite", file.overwrite.to_string()),
             ("createflag", "create,sync_block".into()),

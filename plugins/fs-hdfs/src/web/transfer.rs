@@ -1,5 +1,6 @@
 //! A file's bytes on their way from or to a DataNode's web server.
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -7,14 +8,13 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use howdah_core::fs::FsPath;
 use howdah_core::{Result, async_trait, bail};
-use http_body_util::{BodyExt, StreamBody};
-use hyper::body::Frame;
-use hyper::{Method, StatusCode, Uri};
+use howdah_http::broken;
+use howdah_http::reqwest::{Body, Method, StatusCode, Url};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::Web;
-use super::http::{self, Body, Http};
+use super::http::{self, Http};
 use crate::connection::{Sink, Source};
 use crate::link::within;
 
@@ -36,7 +36,7 @@ impl Source for Download {
             if answer.status() != StatusCode::OK {
                 bail!(Io, "the DataNode answers {}", answer.status());
             }
-            let body = answer.into_body().into_data_stream().map_err(http::broken);
+            let body = answer.bytes_stream().map_err(broken);
             Ok(stream::try_unfold(body, move |mut body| async move {
                 Ok(within(time_limit, body.try_next()).await?.map(|piece| (piece, body)))
             }))
@@ -51,7 +51,7 @@ impl Source for Download {
 }
 
 /// Sends a whole file.
-pub async fn put(http: Http, data_node: Uri, body: Option<Body>) -> Result<()> {
+pub async fn put(http: Http, data_node: Url, body: Option<Body>) -> Result<()> {
     match http.send(Method::PUT, &data_node, body).await?.status() {
         StatusCode::CREATED => Ok(()),
         other => bail!(Io, "the DataNode answers {other}"),
@@ -61,13 +61,13 @@ pub async fn put(http: Http, data_node: Uri, body: Option<Body>) -> Result<()> {
 /// One request, which starts with the first bytes.
 pub struct Upload {
     http: Http,
-    data_node: Uri,
+    data_node: Url,
     queue: Option<mpsc::Sender<Bytes>>,
     request: Option<JoinHandle<Result<()>>>,
 }
 
 impl Upload {
-    pub fn new(http: Http, data_node: Uri) -> Self {
+    pub fn new(http: Http, data_node: Url) -> Self {
         Self { http, data_node, queue: None, request: None }
     }
 }
@@ -77,8 +77,8 @@ impl Sink for Upload {
     async fn send(&mut self, bytes: Bytes) -> Result<()> {
         let queue = self.queue.get_or_insert_with(|| {
             let (queue, mut queued) = mpsc::channel(16);
-            let frames = stream::poll_fn(move |task| queued.poll_recv(task)).map(|it| Ok(Frame::data(it)));
-            let body = Some(StreamBody::new(frames).boxed_unsync());
+            let pieces = stream::poll_fn(move |task| queued.poll_recv(task)).map(Ok::<_, Infallible>);
+            let body = Some(Body::wrap_stream(pieces));
             self.request = Some(tokio::spawn(put(self.http.clone(), self.data_node.clone(), body)));
             queue
         });

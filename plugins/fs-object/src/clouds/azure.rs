@@ -8,13 +8,13 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use howdah_core::{Result, async_trait, error};
+use howdah_http::reqwest::Url;
 use http::header::{CONTENT_LENGTH, IF_NONE_MATCH};
 use http::request::Builder;
 use object_store::azure::{AzureAuthorizer, MicrosoftAzure, MicrosoftAzureBuilder};
 use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
-use reqwest::Url;
 
 use super::azure_settings::AzureSettings;
 use super::{Dialect, absent_is_fine};

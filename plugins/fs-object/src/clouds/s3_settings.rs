@@ -121,7 +121,7 @@ impl Lookup<'_> {
         let is_global = amazon_host.is_some() && in_host.is_none();
         let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
         let endpoint = given.filter(|_| !is_global).unwrap_or(format!("{scheme}://s3.{region}.{domain}"));
-        let has_name = reqwest::Url::parse(&endpoint)?.domain().is_some();
+        let has_name = howdah_http::reqwest::Url::parse(&endpoint)?.domain().is_some();
         let url = match is_path_style || !has_name {
             true => format!("{endpoint}/{}", self.bucket),
             false => endpoint.replacen("://", &format!("://{}.", self.bucket), 1),
