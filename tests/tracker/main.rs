@@ -7,6 +7,7 @@ mod support;
 
 mod access;
 mod conformance;
+mod full_disks;
 mod history;
 mod jobs;
 mod outsiders;

@@ -82,6 +82,7 @@ fn a_job_that_died_after_its_commit_does_not_commit_again() {
     let handover = journal().lines().find(|line| line.contains("Handover")).unwrap().to_owned();
     fs::write(folder.join("journal"), handover + "\n").unwrap();
     fs::remove_dir_all(folder.join("work/history")).unwrap();
+    fs::remove_file(folder.join("work/succeeded")).unwrap();
 
     tracker.revive();
     tracker.await_end(&id, "FAILED");

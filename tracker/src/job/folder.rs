@@ -7,7 +7,7 @@
 //! kill      appears when the job is to stop
 //! program   the shipped program, if any
 //! files/    what was uploaded
-//! work/     the supervisor's own
+//! work/     the supervisor's own, with `pending`, which it renames to `succeeded`
 //! ```
 //! Only the last two belong to the job's account.
 
@@ -22,6 +22,9 @@ use serde::{Deserialize, Serialize};
 
 use super::messages::{Order, VERSION};
 use crate::store::{make_passage, private_file};
+
+const PENDING: &str = "pending";
+const SUCCEEDED: &str = "succeeded";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct JobFolder(PathBuf);
@@ -80,6 +83,20 @@ impl JobFolder {
     /// Who has asked for the job to stop.
     pub fn killer(&self) -> Option<String> {
         fs::read_to_string(self.0.join("kill")).ok()
+    }
+
+    /// Makes the mark that [`note_success`](Self::note_success) renames, as a full disk has no room for a new one.
+    pub fn prepare_success(&self) -> Result<()> {
+        Ok(fs::write(self.work().join(PENDING), "")?)
+    }
+
+    pub fn note_success(&self) -> Result<()> {
+        Ok(fs::rename(self.work().join(PENDING), self.work().join(SUCCEEDED))?)
+    }
+
+    /// Whether the output was committed, whatever the journal had room to say.
+    pub fn has_succeeded(&self) -> bool {
+        self.work().join(SUCCEEDED).exists()
     }
 
     pub fn remove(&self) {

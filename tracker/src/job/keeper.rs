@@ -10,6 +10,7 @@ use howdah_core::{Result, error};
 
 use super::folder::JobFolder;
 use super::messages::{Duty, Entry, Handover, JournalReader};
+use super::persist;
 use super::process::{Life, Supervisor, crash_report};
 use crate::store::jobs::StoredJob;
 use crate::store::private_file;
@@ -79,6 +80,12 @@ impl Keeper {
             let exit = self.follow(&supervisor, &mut journal)?;
             if let Some(ending) = self.ending.take() {
                 return Ok(ending);
+            }
+            if self.folder.has_succeeded() {
+                let status = &mut self.job.status;
+                status.map_progress = 1.0;
+                status.reduce_progress = f32::from(status.profile.reduces > 0);
+                return Ok(Ending { state: State::Succeeded, at: now(), failure: None });
             }
             if let Some(first) = crash {
                 return Err(first);
@@ -168,13 +175,5 @@ impl Keeper {
     /// The runner may know the job under another id.
     fn own(&self, attempt: &AttemptId) -> AttemptId {
         self.job.status.id.task(attempt.task().kind(), attempt.task().index()).attempt(attempt.number())
-    }
-}
-
-/// A job goes on while the tracker's disk is full, so its record waits for room.
-fn persist(write: impl Fn() -> Result<()>) {
-    while let Err(error) = write() {
-        warn(error.context("cannot write to the history; trying again"));
-        std::thread::sleep(Duration::from_secs(5));
     }
 }

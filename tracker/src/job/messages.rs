@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use howdah_core::fs::FsPath;
 use howdah_core::job::{AttemptLog, Counters, Failure, JobId, JobProfile, State, TaskEvent};
@@ -71,13 +71,38 @@ pub enum Entry {
     },
 }
 
-/// Each entry starts a line, as a writer that was killed may have left one unfinished.
-pub fn append(mut journal: &File, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
-    let mut lines = Vec::new();
-    for entry in entries {
-        lines.extend([&b"\n"[..], &stored::to_json(VERSION, &entry)?, b"\n"].concat());
+/// Appends to a journal. What a full disk does not take is kept for the next time.
+pub struct JournalWriter {
+    file: File,
+    unwritten: Vec<u8>,
+}
+
+impl JournalWriter {
+    pub fn new(file: File) -> Self {
+        Self { file, unwritten: Vec::new() }
     }
-    Ok(journal.write_all(&lines)?)
+
+    pub fn is_behind(&self) -> bool {
+        !self.unwritten.is_empty()
+    }
+
+    /// Each entry starts a line, as a writer that was killed may have left one unfinished.
+    pub fn add(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
+        for entry in entries {
+            self.unwritten.extend([&b"\n"[..], &stored::to_json(VERSION, &entry)?, b"\n"].concat());
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        while self.is_behind() {
+            match self.file.write(&self.unwritten)? {
+                0 => return Err(io::Error::from(io::ErrorKind::WriteZero).into()),
+                written => drop(self.unwritten.drain(..written)),
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Reads a journal that is still growing.

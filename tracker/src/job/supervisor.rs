@@ -12,12 +12,13 @@ use howdah_core::fs::FsPath;
 use howdah_core::job::{
     AttemptId, Failure, JobClient, JobId, JobProfile, JobStatus, Relay, State, now, warn,
 };
-use howdah_core::protocol::SubmissionProtocol;
+use howdah_core::protocol::{RetryPolicy, SubmissionProtocol};
 use howdah_core::{
     Configuration, Context, Error, ErrorKind, Job, Registry, Result, bail, error, host, keys, stored,
 };
 
-use super::messages::{self, Duty, Entry, Handover, Order, SUPERVISE, VERSION};
+use super::messages::{Duty, Entry, Handover, JournalWriter, Order, SUPERVISE, VERSION};
+use super::persist;
 
 /// How often progress is written, and a request to stop is looked for.
 const TICK: Duration = Duration::from_millis(100);
@@ -36,14 +37,17 @@ pub fn supervise_if_asked(registry: impl FnOnce() -> Result<Registry>) {
 
 fn serve(duty: Duty, registry: impl FnOnce() -> Result<Registry>) -> Result<()> {
     // What the job's code prints must not get into the journal, and its children must not hold the lock.
-    let journal = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let mut journal = JournalWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     rustix::stdio::dup2_stdout(io::stderr())?;
-    let supervisor = registry().and_then(|registry| Supervisor::new(registry, &journal));
-    let last = match duty {
-        Duty::Check => Entry::Checked(supervisor.and_then(|supervisor| supervisor.check())),
+    let supervisor = registry().and_then(Supervisor::new);
+    match duty {
+        Duty::Check => {
+            journal.add([Entry::Checked(supervisor.and_then(|supervisor| supervisor.check()))])?;
+            journal.flush()
+        }
         Duty::Run { earlier, otherwise } => {
             let supervisor = supervisor?;
-            let (state, failure) = match supervisor.run(earlier, otherwise) {
+            let (state, failure) = match supervisor.run(&mut journal, earlier, otherwise) {
                 Ok(status) => (status.state, status.failure),
                 Err(_) if supervisor.order.folder.killer().is_some() => (State::Killed, None),
                 Err(cause) => (State::Failed, Some(Failure::from(cause))),
@@ -51,16 +55,17 @@ fn serve(duty: Duty, registry: impl FnOnce() -> Result<Registry>) -> Result<()> 
             if let Some(staged) = &supervisor.order.staged_in {
                 supervisor.context.storage().delete(staged, true).unwrap_or_else(warn);
             }
-            Entry::Ended { state, at: now(), failure }
+            journal.add([Entry::Ended { state, at: now(), failure }])?;
+            // With its folder gone, nobody is left to read the journal.
+            persist(|| if supervisor.order.folder.root().exists() { journal.flush() } else { Ok(()) });
+            Ok(())
         }
-    };
-    messages::append(&journal, [last])
+    }
 }
 
-struct Supervisor<'a> {
+struct Supervisor {
     order: Order,
     context: Context,
-    journal: &'a File,
 }
 
 /// The job's configuration as it holds on this machine.
@@ -82,8 +87,8 @@ fn configuration(order: &Order) -> Result<Configuration> {
     Ok(conf)
 }
 
-impl<'a> Supervisor<'a> {
-    fn new(registry: Registry, journal: &'a File) -> Result<Self> {
+impl Supervisor {
+    fn new(registry: Registry) -> Result<Self> {
         let mut json = Vec::new();
         io::stdin().read_to_end(&mut json)?;
         let order: Order = stored::from_json(VERSION, &json)?;
@@ -112,11 +117,7 @@ impl<'a> Supervisor<'a> {
         {
             drop(std::env::set_current_dir(folder.path()));
         }
-        Ok(Self { order, context, journal })
-    }
-
-    fn write(&self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
-        messages::append(self.journal, entries)
+        Ok(Self { order, context })
     }
 
     fn relay(&self) -> Result<Relay> {
@@ -156,12 +157,17 @@ impl<'a> Supervisor<'a> {
         Ok(serde_json::to_string(&[mark(&output)?, mark(&output.join(SUCCESS))?])?)
     }
 
-    fn run(&self, earlier: Option<Handover>, otherwise: Option<Error>) -> Result<JobStatus> {
+    fn run(
+        &self,
+        journal: &mut JournalWriter,
+        earlier: Option<Handover>,
+        otherwise: Option<Error>,
+    ) -> Result<JobStatus> {
         let client = JobClient::new(&self.context)?;
         if let Some(earlier) = earlier {
             match client.status(&earlier.id) {
                 Ok(status) if client.is_detached() || status.state == State::Succeeded => {
-                    return self.follow(&client, &earlier.id);
+                    return self.follow(journal, &client, &earlier.id);
                 }
                 Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
                 _ => self.clear_after(&earlier)?,
@@ -174,9 +180,11 @@ impl<'a> Supervisor<'a> {
         }
         let relay = self.relay()?;
         let id = relay.choose_id(&client)?;
-        self.write([Entry::Handover(Handover { id: id.clone(), output_mark: self.output_mark()? })])?;
+        self.order.folder.prepare_success()?;
+        journal.add([Entry::Handover(Handover { id: id.clone(), output_mark: self.output_mark()? })])?;
+        journal.flush()?;
         relay.submit(&client, id.clone())?;
-        self.follow(&client, &id)
+        self.follow(journal, &client, &id)
     }
 
     /// Removes what a run that died has left, and makes sure that it did not get as far as its commit.
@@ -194,27 +202,21 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
-    fn follow(&self, client: &JobClient, id: &JobId) -> Result<JobStatus> {
+    fn follow(&self, journal: &mut JournalWriter, client: &JobClient, id: &JobId) -> Result<JobStatus> {
         let (sender, statuses) = mpsc::channel();
         let (watcher, watched) = (client.clone(), id.clone());
         std::thread::Builder::new().spawn(move || {
-            let outcome = loop {
-                match watcher.watch(&watched, |status| drop(sender.send(Ok(status.clone())))) {
-                    // A cluster goes on with the job, so it must still be followed and may still be killed.
-                    Err(error) if error.kind() == ErrorKind::Io && watcher.is_detached() => {
-                        warn(error);
-                        std::thread::sleep(Duration::from_secs(10));
-                    }
-                    outcome => break outcome,
-                }
-            };
+            let watch = || watcher.watch(&watched, |status| drop(sender.send(Ok(status.clone()))));
+            // A cluster goes on with the job, so it must still be followed and may still be killed.
+            let may_return = |error: &Error, _| error.kind() == ErrorKind::Io && watcher.is_detached();
+            let mut policy = RetryPolicy::endless();
+            policy.longest_pause = Duration::from_secs(10);
+            let outcome = policy.run_blocking_while(|| watch().inspect_err(|error| warn(error)), may_return);
             drop(sender.send(outcome));
         })?;
         let mut details = Details::new(client, id);
         let (mut latest, mut is_stopping) = (None::<JobStatus>, false);
-        // A journal that cannot be written is no reason to leave the job alone; its last entry tells.
-        let write = |entries: Vec<Entry>| self.write(entries).unwrap_or_else(warn);
-        write(vec![Entry::StartOver]);
+        journal.add([Entry::StartOver])?;
         loop {
             let tick_ends = Instant::now() + TICK;
             while latest.as_ref().is_none_or(|status| !status.state.is_final())
@@ -224,17 +226,27 @@ impl<'a> Supervisor<'a> {
                 latest = Some(status?);
             }
             let is_final = latest.as_ref().is_some_and(|status| status.state.is_final());
-            if is_final || Instant::now() >= details.due {
-                write(details.gather(is_final).inspect_err(|error| warn(error)).unwrap_or_default());
+            if latest.as_ref().is_some_and(|status| status.state == State::Succeeded) {
+                self.order.folder.note_success().unwrap_or_else(warn);
             }
-            if let Some(status) = latest.take() {
-                let (maps, reduces, message) =
-                    (status.map_progress, status.reduce_progress, status.message.clone());
-                write(vec![Entry::Progress { maps, reduces, message }]);
+            // Progress that waits for room would only pile up.
+            let status = latest.take().filter(|_| is_final || !journal.is_behind());
+            if is_final || Instant::now() >= details.due {
+                journal.add(details.gather(is_final).inspect_err(|error| warn(error)).unwrap_or_default())?;
+            }
+            if let Some(status) = status {
+                let message = status.message.clone();
+                journal.add([Entry::Progress {
+                    maps: status.map_progress,
+                    reduces: status.reduce_progress,
+                    message,
+                }])?;
                 if is_final {
                     return Ok(status);
                 }
             }
+            // A full disk is no reason to leave the job alone. What is not written now goes with the last entry.
+            drop(journal.flush());
             if !is_stopping && self.order.folder.killer().is_some() {
                 is_stopping = client.kill(id).map_err(warn).is_ok();
             }
