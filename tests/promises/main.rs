@@ -12,6 +12,7 @@ mod programs;
 #[allow(dead_code, reason = "the tracker's own tests use the rest")]
 #[path = "../tracker/server.rs"]
 mod server;
+mod shipped;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(feature = "tracker")]

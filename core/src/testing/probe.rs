@@ -1,42 +1,78 @@
-//! The job that the suite for runners submits. It lives in core, so that every Howdah program can run its tasks.
+//! The job that the suite for runners submits.
+//!
+//! It is a streaming job, so that any `howdah` can run its tasks and none need carry the suite. A registry without
+//! that plugin gets a stand-in, which does the same within this process.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::job::JobProgram;
 use crate::typed::{Emitter, Mapper, Reducer, Values};
-use crate::{Cancel, Context, Pipeline, Plugin, Record, Registry, Result, error};
+use crate::{Cancel, Context, Job, Pipeline, Plugin, Record, Registry, Result, error};
 
-pub(super) const NAME: &str = "runner-probe";
+const STREAMING: &str = "streaming";
+const SECRET_KEY: &str = "howdah.streaming.env.PROBE_SECRET";
 
-pub(crate) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add(Plugin::new::<dyn JobProgram>(NAME, "the job of the conformance suite for runners", |_| {
-        Ok(std::sync::Arc::new(Probe))
-    }))
-}
-
-struct Probe;
-
-impl JobProgram for Probe {
-    fn pipeline(&self, _: &Context) -> Result<Pipeline> {
-        let mapper = Pipeline::map(|task| {
-            task.log(b"the probe has started\n");
-            task.counter("probe", "mappers")?.add(1);
-            let shipped = match task.conf().get("probe.file")? {
-                Some(name) => std::fs::read_to_string(task.file(&name)?)?,
-                None => String::new(),
-            };
-            let prefix = shipped + &task.conf().get_or("probe.secret", "")?;
-            Ok(Obey { prefix, cancel: task.cancel().clone() })
-        });
-        Ok(mapper.reduce(|_| Ok(Join)))
-    }
-
-    fn usage(&self) -> Option<&str> {
-        None
-    }
-}
+/// The names under which the tasks must find [`SCRIPT`], and the text that they put before each value.
+pub(super) const SCRIPT_NAME: &str = "probe.sh";
+pub(super) const SHIPPED_NAME: &str = "renamed";
 
 /// Takes each line as `fail`, `hang` or `KEY VALUE`.
+pub(super) const SCRIPT: &str = r#"echo "the probe has started" >&2
+echo reporter:counter:probe,mappers,1 >&2
+read -r shipped < renamed
+while read -r key value; do
+    case $key in
+    fail) echo "the probe was told to fail" >&2; exit 1 ;;
+    hang) while sleep 1; do :; done; exit 1 ;;
+    *) printf '%s\t%s\n' "$key" "$shipped$PROBE_SECRET$value" ;;
+    esac
+done
+"#;
+
+/// Does nothing: the probe needs no place among the stock plugins.
+#[allow(dead_code, clippy::unnecessary_wraps)]
+#[inline(always)]
+pub(crate) fn register(_: &mut Registry) -> Result<()> {
+    Ok(())
+}
+
+/// `context`, with a registry that knows the probe's program.
+pub(super) fn with_program(context: &Context) -> Result<Context> {
+    if context.registry().find::<dyn JobProgram>(STREAMING).is_some() {
+        return Ok(context.clone());
+    }
+    let mut registry = context.registry().clone();
+    let stand_in =
+        Plugin::new::<dyn JobProgram>(STREAMING, "runs only the probe", |_| Ok(Arc::new(pipeline)));
+    // Under this origin, a tracker's own plugin serves in its place.
+    registry.add(stand_in.with_origin("howdah-streaming", env!("CARGO_PKG_VERSION")))?;
+    registry.add_keys(&[SECRET_KEY]);
+    Ok(Context::new(context.conf().clone(), registry))
+}
+
+/// The job, which still lacks its paths and its two files.
+pub(super) fn job(context: &Context, secret: &str) -> Result<Job> {
+    let mut job = Job::new(context, STREAMING);
+    job.set("mapred.mapper.new-api", false)?.set("mapred.reducer.new-api", false)?;
+    job.set("mapred.mapper.class", "org.apache.hadoop.streaming.PipeMapper")?;
+    job.set("stream.map.streamprocessor", format_args!("/bin/sh {SCRIPT_NAME}"))?;
+    job.set("mapreduce.map.maxattempts", 1)?.set(SECRET_KEY, secret)?;
+    Ok(job)
+}
+
+fn pipeline(_: &Context) -> Result<Pipeline> {
+    let mapper = Pipeline::map(|task| {
+        task.log(b"the probe has started\n");
+        task.counter("probe", "mappers")?.add(1);
+        let shipped = std::fs::read_to_string(task.file(SHIPPED_NAME)?)?;
+        let prefix = shipped + &task.conf().get_or(SECRET_KEY, "")?;
+        Ok(Obey { prefix, cancel: task.cancel().clone() })
+    });
+    Ok(mapper.reduce(|_| Ok(PassOn)))
+}
+
+/// Does what [`SCRIPT`] does.
 struct Obey {
     prefix: String,
     cancel: Cancel,
@@ -62,9 +98,9 @@ impl Mapper for Obey {
     }
 }
 
-struct Join;
+struct PassOn;
 
-impl Reducer<String, String> for Join {
+impl Reducer<String, String> for PassOn {
     type Key = String;
     type Value = String;
 
@@ -74,7 +110,7 @@ impl Reducer<String, String> for Join {
         values: &mut Values<String, String>,
         out: &mut Emitter<String, String>,
     ) -> Result<()> {
-        out.emit(key, values.collect::<Vec<_>>().join(","));
+        values.for_each(|value| out.emit(key, value));
         Ok(())
     }
 }
