@@ -42,7 +42,7 @@ fn assert_understood(client: &str, typed: &str, server: &str) {
     run(typed, "run words in words").exits(0);
     assert_eq!(tracker.read("words/part-r-00000"), "a\t1\nb\t2\n");
     ask("job -list").exits(0).prints(&["Total jobs:4", "SUCCEEDED", "FAILED", "KILLED"]);
-    ask("job -status job_1000000000000_9999").exits(1).says(&["job_1000000000000_9999"]);
+    ask("job -status job_1000000000000_9999").exits(5).says(&["job_1000000000000_9999"]);
     ask("job -list -D howdah.rpc.token.file=label").exits(5).says(&["token"]);
 }
 
