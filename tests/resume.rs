@@ -173,12 +173,15 @@ fn damaged_and_missing_work_is_made_again() {
     let mut bytes = fs::read(&runs[3]).unwrap();
     bytes[30] ^= 1;
     fs::write(&runs[3], bytes).unwrap();
-    fs::write(&kept_files(&sandbox, "reports/m_000001_0")[0], r#"{"version":1,"cont"#).unwrap();
+    // The page that holds the second map's success.
+    let mut pages =
+        kept_files(&sandbox, "").into_iter().filter(|file| file.parent().unwrap().ends_with("log"));
+    let page = pages.find(|page| fs::read_to_string(page).unwrap().contains("m_000001_0")).unwrap();
+    fs::write(page, r#"{"version":1,"cont"#).unwrap();
 
-    sandbox.run("resume last").exits(1).says(&["damaged"]);
-    assert!(take_ran(&sandbox).starts_with("m0 m1"));
     sandbox.ok("resume last");
-    assert_eq!(take_ran(&sandbox), "m3 r0 r1 r2");
+    assert_eq!(take_ran(&sandbox), "m0 m1 m3 r0 r1 r2");
+    sandbox.ok("job -events last").prints(&["is damaged"]);
     assert_complete(&sandbox);
 }
 
@@ -252,7 +255,7 @@ fn nothing_is_kept_unless_asked() {
     sandbox.run(&format!("resume {id}")).exits(5).says(&["howdah.resume=true"]);
 }
 
-/// Listed and tabled files, copied and opened segments, and one run or many for each map.
+/// Listed and tabled files, copied and opened pieces, one run or many for each map, and compressed or not.
 #[test]
 fn the_shuffle_over_files_gives_what_the_one_in_memory_gives() {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(8));
@@ -262,12 +265,41 @@ fn the_shuffle_over_files_gives_what_the_one_in_memory_gives() {
         sandbox.write(&format!("in/{file}"), (0..12_000).map(line).collect::<String>());
     }
     sandbox.write("in/empty", "");
-    for (reducers, buffer) in [(1, "16m"), (2, "64k"), (17, "16m"), (60, "64k")] {
+    for (reducers, buffer, packs) in
+        [(1, "16m", false), (2, "64k", true), (17, "16m", true), (60, "64k", false)]
+    {
         let job = format!(
             "streaming -input in -overwrite -numReduceTasks {reducers} -D howdah.sort.buffer={buffer}"
         );
         sandbox.ok(&format!("{job} -mapper cat -output wanted"));
-        sandbox.ok(&format!("{job} -mapper cat -output out -D howdah.resume=true -D howdah.threads=2"));
+        sandbox.ok(&format!("{job} -mapper cat -output out -D howdah.resume=true -D howdah.threads=2 -D mapreduce.map.output.compress={packs}"));
         assert_complete(&sandbox);
     }
+}
+
+#[test]
+fn many_maps_share_their_files_and_keep_input_order() {
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(9);
+    for file in 0..400 {
+        let lines = (0..random.usize(..60)).map(|line| format!("{}\t{file} {line}\n", random.u32(..200)));
+        sandbox.write(&format!("in/{file}"), lines.collect::<String>());
+    }
+    let job =
+        "streaming -input in -inputformat KeyValueTextInputFormat -numReduceTasks 40 -D howdah.threads=2";
+    sandbox.ok(&format!("{job} -output wanted"));
+    let ran = sandbox.ok(&format!("{job} -output out -D howdah.resume=true"));
+    assert_eq!(ran.counter("Shuffled Maps"), 400 * 40);
+    assert!(ran.counter("Reads from storage") <= 20 * 40, "{}", ran.stderr);
+    assert_complete(&sandbox);
+}
+
+#[test]
+fn a_map_that_writes_the_same_again_leaves_finished_reducers_alone() {
+    let sandbox = sandbox();
+    fail_at(&sandbox, "r_000002", "");
+    fs::remove_file(&kept_files(&sandbox, ".run")[1]).unwrap();
+    sandbox.ok("resume last");
+    assert_eq!(take_ran(&sandbox), "m1 r2");
+    assert_complete(&sandbox);
 }

@@ -60,6 +60,24 @@ impl Cancel {
         Ok(true)
     }
 
+    /// Asks `is_there` of each item until it has said yes or `patience` has passed. Gives the items that are not.
+    pub(crate) fn await_each<T>(
+        &self,
+        patience: Duration,
+        items: impl IntoIterator<Item = T>,
+        is_there: impl Fn(&T) -> Result<bool>,
+    ) -> Result<Vec<T>> {
+        let mut missing = Vec::from_iter(items);
+        self.poll(patience, || {
+            for item in std::mem::take(&mut missing) {
+                self.check()?;
+                missing.extend((!is_there(&item)?).then_some(item));
+            }
+            Ok(missing.is_empty())
+        })?;
+        Ok(missing)
+    }
+
     /// Runs `hook` on the request, or now if it was made, unless the guard is dropped first.
     pub fn on_request(&self, hook: impl FnOnce() + Send + 'static) -> CancelGuard {
         let id = self.0.next_id.fetch_add(1, Ordering::Relaxed);

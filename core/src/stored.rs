@@ -16,6 +16,11 @@ pub fn to_json<T: Serialize>(version: u32, content: &T) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&Document { version, content })?)
 }
 
+/// The same without holding all of it in memory.
+pub(crate) fn write_json<T: Serialize>(version: u32, content: &T, target: impl std::io::Write) -> Result<()> {
+    Ok(serde_json::to_writer(target, &Document { version, content }).map_err(std::io::Error::from)?)
+}
+
 /// Reads what [`to_json`] wrote under `newest` or an earlier version.
 pub fn from_json<T: DeserializeOwned>(newest: u32, json: &[u8]) -> Result<T> {
     let document = serde_json::from_slice::<Document<T>>(json);

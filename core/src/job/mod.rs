@@ -26,4 +26,6 @@ pub use progress::warn;
 pub use relay::Relay;
 pub use shipping::shipped_file;
 pub use staging::{CLIENT_FOLDER, read_conf as read_staged_conf, remove as remove_staged};
-pub use status::{AttemptLog, ClusterStatus, Failure, JobProfile, JobStatus, State, TaskEvent, now};
+pub use status::{
+    AttemptLog, ClusterStatus, Failure, JobProfile, JobStatus, RunningAttempt, State, TaskEvent, now,
+};

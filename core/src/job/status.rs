@@ -95,22 +95,63 @@ pub struct JobStatus {
     pub finished: Option<u64>,
     /// Why it failed.
     pub failure: Option<Failure>,
+    /// The attempts that are under way, oldest first.
+    #[serde(default)]
+    pub running: Vec<RunningAttempt>,
 }
 
 impl JobStatus {
     /// The status of a job that was accepted just now.
     pub fn new(id: JobId, profile: JobProfile) -> Self {
-        let (map_progress, reduce_progress, message, finished, failure) = (0.0, 0.0, None, None, None);
         Self {
             id,
             profile,
             state: State::Prep,
-            map_progress,
-            reduce_progress,
-            message,
+            map_progress: 0.0,
+            reduce_progress: 0.0,
+            message: None,
             started: now(),
-            finished,
-            failure,
+            finished: None,
+            failure: None,
+            running: Vec::new(),
+        }
+    }
+}
+
+/// An attempt that is under way.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RunningAttempt {
+    /// The attempt.
+    pub attempt: AttemptId,
+    /// The name of the worker that runs it; empty if the runner does not know.
+    pub worker: String,
+    /// The first ranges that a map task reads.
+    pub input: Vec<FileRange>,
+    /// How many more there are.
+    pub more_input: usize,
+    /// When it started, in milliseconds since 1970.
+    pub started: u64,
+    /// How many milliseconds ago that was.
+    pub age: u64,
+    /// Its done share, from 0 to 1.
+    pub progress: f32,
+    /// The latest status that it set.
+    pub message: Option<String>,
+}
+
+impl RunningAttempt {
+    /// An attempt of which only its start is known.
+    pub fn new(attempt: AttemptId, started: u64) -> Self {
+        Self {
+            attempt,
+            worker: String::new(),
+            input: Vec::new(),
+            more_input: 0,
+            started,
+            age: now().saturating_sub(started),
+            progress: 0.0,
+            message: None,
         }
     }
 }

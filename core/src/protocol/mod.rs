@@ -1,21 +1,19 @@
 //! Runners: the [`SubmissionProtocol`] that a client talks to, and the pieces to build one from.
 
-mod driver;
-mod history;
-mod launcher;
 mod retry;
 pub mod worker;
 
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
-pub use history::{history_folder, home};
-pub use launcher::{LaunchingRunner, TaskLauncher};
 pub use retry::{Method, RetryPolicy, Retrying};
 use serde::{Deserialize, Serialize};
 
 use crate::fs::FsPath;
+pub use crate::home::{history_folder, home};
 use crate::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, TaskEvent};
+pub use crate::journal::Summary;
 use crate::registry::PluginKind;
+pub use crate::runner::{LaunchingRunner, TaskLauncher, cluster};
 use crate::{Configuration, Context, Result, bail};
 
 /// The version of [`SubmissionProtocol`] that this release speaks.

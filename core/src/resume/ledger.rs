@@ -1,4 +1,6 @@
-//! The record of a job's attempts, in its staging folder.
+//! A kept job's hold on its output, and the first release's record of its attempts, in its staging folder.
+//!
+//! The stock runners write a log instead. They read this record once, when they take up a job that has one.
 //!
 //! ```text
 //! job.origin          what the job was made from
@@ -20,10 +22,11 @@ use serde::{Deserialize, Serialize};
 use super::KeptJob;
 use super::ingredients::Code;
 use super::survey::{Manifest, Survey, basis_of};
-use crate::commit::{OutputCommitter, committer_for};
+use crate::commit::{CommitMessage, OutputCommitter, committer_for};
 use crate::fs::{CreateOptions, FsPath, Storage};
 use crate::job::staging::{CREDENTIALS_FILE, OWNER_FILE};
 use crate::job::{AttemptId, AttemptLog, JobId, State, TaskEvent, TaskKind};
+use crate::shuffle::Shuffle;
 use crate::task::{StagedJob, TaskOutcome, TaskReport, TaskRequest};
 use crate::{Cancel, Context, ErrorKind, Owner, Result, ResultExt, keys, stored};
 
@@ -90,7 +93,25 @@ impl Ledger {
         })
     }
 
-    fn storage(&self) -> Storage<'_> {
+    /// Whether a runner has entered attempts in the ledger in `folder`, in place of a log.
+    pub(crate) fn has_attempts(context: &Context, folder: &FsPath) -> Result<bool> {
+        Ok(context.storage().find(&folder.join(CLAIMS))?.is_some())
+    }
+
+    pub(crate) fn epoch(&self) -> u32 {
+        self.origin.epoch
+    }
+
+    /// Whether the commit would still find an attempt's files.
+    pub(crate) fn holds(&self, winner: &CommitMessage) -> Result<bool> {
+        self.committer.holds(&self.output, winner)
+    }
+
+    pub(crate) fn keep_log(&self, attempt: &AttemptId, text: &str) -> Result<()> {
+        self.storage().write(&self.path(LOGS, attempt), text.as_bytes(), &CreateOptions::overwriting())
+    }
+
+    pub(crate) fn storage(&self) -> Storage<'_> {
         self.context.storage()
     }
 
@@ -147,7 +168,7 @@ impl Ledger {
             Err(failure) => (event.state, event.cause) = (State::Failed, Some(failure.cause.clone())),
         }
         if !report.log.is_empty() {
-            self.storage().write(&self.path(LOGS, attempt), report.log.as_bytes(), &options)?;
+            self.keep_log(attempt, &report.log)?;
         }
         let (outcome, basis) = (report.result.clone().ok(), basis_of(self.origin.epoch, request.maps.iter()));
         let json = stored::to_json(VERSION, &Manifest { event, outcome, basis })?;
@@ -211,9 +232,7 @@ impl Ledger {
         stop: &Cancel,
     ) -> Result<Vec<AttemptId>> {
         let winners = survey.winners(TaskKind::Map).chain(survey.winners(TaskKind::Reduce));
-        self.void_unless(winners, patience, stop, |outcome| {
-            self.committer.holds(&self.output, &outcome.commit)
-        })
+        self.void_unless(winners, patience, stop, |outcome| self.holds(&outcome.commit))
     }
 
     /// If a reduce may have failed on its input, voids the maps whose output for it is damaged. Gives those attempts.
@@ -229,9 +248,12 @@ impl Ledger {
             return Ok(Vec::new());
         }
         let partition = request.attempt.task().index();
+        let shuffle = Shuffle::new(self.context.conf())?;
         self.void_unless(survey.winners(TaskKind::Map), Duration::ZERO, stop, |outcome| {
-            let file = outcome.map_output.as_ref().and_then(|output| output.file());
-            file.map_or(Ok(true), |file| file.is_sound(self.storage(), partition))
+            outcome
+                .map_output
+                .as_ref()
+                .map_or(Ok(true), |own| own.is_sound(&shuffle, self.storage(), partition))
         })
     }
 
@@ -242,14 +264,7 @@ impl Ledger {
         stop: &Cancel,
         is_there: impl Fn(&TaskOutcome) -> Result<bool>,
     ) -> Result<Vec<AttemptId>> {
-        let mut missing: Vec<_> = winners.collect();
-        stop.poll(patience, || {
-            for winner in std::mem::take(&mut missing) {
-                stop.check()?;
-                missing.extend((!is_there(winner.1)?).then_some(winner));
-            }
-            Ok(missing.is_empty())
-        })?;
+        let missing = stop.await_each(patience, winners, |(_, outcome)| is_there(outcome))?;
         for (attempt, _) in &missing {
             self.storage().write(&self.path(LOST, attempt), b"", &CreateOptions::overwriting())?;
         }

@@ -6,9 +6,11 @@ use super::changes::{check_code, check_input, check_settings};
 use super::ingredients::Code;
 use super::ledger::{Origin, write_origin};
 use super::{KeptJob, Ledger};
+use crate::coordinator::Decision;
 use crate::fs::{CreateOptions, FsPath};
 use crate::job::shipping::Shipped;
 use crate::job::{JobClient, JobId, JobProgram, State, staging};
+use crate::journal::Journal;
 use crate::{Cancel, Configuration, Context, ErrorKind, Job, Owner, Result, bail, block_on, keys};
 
 /// Checks and resubmits a job. What `base` was given with `-D` applies to it, and so do `arguments`.
@@ -50,7 +52,7 @@ pub(crate) fn reopen(
     if let Some(missing) = secrets.iter().find(|name| !given.contains_key(*name)) {
         bail!(Config, "secrets are not kept, so give this one again: -D {missing}=…");
     }
-    check_output(&context, &ledger)?;
+    check_output(&context, &kept.folder)?;
 
     let epoch = epoch + u32::from(is_setting_changed || is_code_changed);
     write_origin(&context, &kept.folder, &Origin { code, secrets: secrets.clone(), epoch })?;
@@ -76,14 +78,14 @@ fn with_libraries_of(base: &Context, staged: &Configuration) -> Result<Context> 
 }
 
 /// An output that exists is in the way, unless a commit that was cut short may have made it.
-fn check_output(context: &Context, ledger: &Ledger) -> Result<()> {
+fn check_output(context: &Context, folder: &FsPath) -> Result<()> {
     let output = context.storage().qualify(&context.conf().require(keys::OUTPUT_DIR)?)?;
     if context.conf().flag(keys::OUTPUT_OVERWRITE, false)? {
         return crate::job::output::check_overwrite(context, &output);
     }
     let is_in_the_way = context.storage().capabilities(&output)?.atomic_rename
         && context.storage().find(&output)?.is_some()
-        && !ledger.survey()?.is_complete();
+        && Journal::open(context, folder, Duration::ZERO)?.coordinator().decision() != Decision::Commit;
     if is_in_the_way {
         bail!(AlreadyExists, "the output {output} has been made since; remove it, or add -overwrite");
     }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::coordinator::{Coordinator, Entry, Success};
 use crate::job::counters::*;
 use crate::job::{AttemptId, JobId, State, TaskEvent, TaskId, TaskKind};
+use crate::journal::{MAPS, Page, Report, attempt_of};
 use crate::task::{MapOutput, TaskOutcome};
 
 /// How an attempt ended, and what it left.
@@ -35,6 +37,7 @@ pub(super) fn basis_of<'a>(epoch: u32, maps: impl Iterator<Item = &'a MapOutput>
 pub struct Survey {
     job: JobId,
     tasks: [usize; 2],
+    epoch: u32,
     manifests: BTreeMap<AttemptId, Arc<Manifest>>,
     claims: BTreeSet<AttemptId>,
     lost: BTreeSet<AttemptId>,
@@ -52,7 +55,8 @@ impl Survey {
         lost: BTreeSet<AttemptId>,
     ) -> Self {
         claims.extend(manifests.keys().cloned());
-        let mut survey = Self { job: job.clone(), tasks, manifests, claims, lost, winners: BTreeMap::new() };
+        let mut survey =
+            Self { job: job.clone(), tasks, epoch, manifests, claims, lost, winners: BTreeMap::new() };
         survey.elect(TaskKind::Map, |_| true);
         let basis = basis_of(epoch, survey.map_outputs().iter());
         survey.elect(TaskKind::Reduce, |manifest| manifest.basis == basis);
@@ -141,6 +145,43 @@ impl Survey {
             }
         }
         counters
+    }
+
+    /// All of it as the first page of a log, for a `coordinator` that has read nothing.
+    pub(crate) fn as_page(&self, mut coordinator: Coordinator) -> Page {
+        let started =
+            Entry::Started { worker: "".into(), attempts: self.claims.iter().map(attempt_of).collect() };
+        let mut page = Page::of(vec![Entry::Resumed { epoch: self.epoch }, started]);
+        page.entries.iter().for_each(|entry| drop(coordinator.handle(entry, 0)));
+        let mut manifests: Vec<_> = self.manifests.values().collect();
+        // A reducer's success is judged by the maps that count, so those come first.
+        manifests.sort_by_key(|manifest| {
+            (attempt_of(&manifest.event.attempt).stage != MAPS, manifest.event.finished)
+        });
+        for Manifest { event, outcome, .. } in manifests.into_iter().map(Arc::as_ref) {
+            let attempt = attempt_of(&event.attempt);
+            let has_won =
+                self.winner(event.attempt.task()).is_some_and(|(winner, _)| *winner == event.attempt);
+            let entry = match outcome.as_ref().zip(coordinator.basis(attempt.stage)).filter(|_| has_won) {
+                Some((outcome, basis)) => {
+                    let mut success = Success::new(
+                        attempt,
+                        basis,
+                        outcome.map_output.as_ref().map_or(0, MapOutput::digest),
+                    );
+                    success.skipped = outcome.counters.total(MAP_SKIPPED_RECORDS);
+                    success.millis = event.finished.saturating_sub(event.started);
+                    page.outputs.extend(outcome.map_output.clone().map(|output| (attempt, output)));
+                    Entry::Finished(success)
+                }
+                None => Entry::Killed(attempt),
+            };
+            coordinator.handle(&entry, 0);
+            page.entries.push(entry);
+            let success = outcome.as_ref().map(|own| (own.counters.clone(), own.commit.clone()));
+            page.reports.push(Report { event: event.clone(), success, failure: None });
+        }
+        page
     }
 
     /// How many records the finished maps left out.

@@ -1,12 +1,10 @@
 //! Takes a map task's output, and turns it into sorted runs.
 
-use std::sync::Arc;
-
 use super::buffer::{SortBuffer, Sorted};
 use super::fold_index::FoldIndex;
-use super::run::{Run, RunWriter, size_bound};
+use super::output::MapOutput;
+use super::run::{Run, size_bound};
 use super::store::Shuffle;
-use super::transfer::MapOutput;
 use super::wrapping::{Shape, wrap};
 use crate::job::Counters;
 use crate::job::counters::{COMBINE_INPUT_RECORDS, COMBINE_OUTPUT_RECORDS, SPILLED_RECORDS};
@@ -144,6 +142,7 @@ impl<'a> Collector<'a> {
     }
 
     fn absorb(&mut self, fold: &dyn Fold, batch: BatchView<'_>) -> Result<()> {
+        let is_wrapped = self.shape.is_some_and(|shape| shape.is_wrapped);
         let mut done = 0;
         loop {
             let capacity = self.buffer.capacity();
@@ -151,7 +150,10 @@ impl<'a> Collector<'a> {
                 Some(index) => index,
                 none => none.insert(FoldIndex::new(capacity)?),
             };
-            done = index.absorb(&mut self.buffer.arena, fold, batch, done)?;
+            done = match is_wrapped {
+                true => index.absorb::<true>(&mut self.buffer.arena, fold, batch, done)?,
+                false => index.absorb::<false>(&mut self.buffer.arena, fold, batch, done)?,
+            };
             let Some(waiting) = batch.spans.get(done) else { return Ok(()) };
             self.flush(waiting.key_in(batch.data).len() + waiting.value_in(batch.data).len())?;
         }
@@ -169,7 +171,10 @@ impl RecordSink for Collector<'_> {
         self.admit(batch.view())?;
         let mut wrapped = std::mem::take(&mut self.wrapped);
         wrap(batch, self.ordering.order.as_deref(), &mut wrapped)?;
-        self.append(wrapped.view())?;
+        match self.fold {
+            Some(fold) => self.absorb(fold, wrapped.view())?,
+            None => self.append(wrapped.view())?,
+        }
         self.wrapped = wrapped;
         Ok(())
     }
@@ -184,17 +189,14 @@ impl RecordSink for Collector<'_> {
 
 fn write_run(shuffle: &Shuffle, sorted: &Sorted<'_>, partitions: usize) -> Result<Run> {
     let most = size_bound(sorted.payload as u64, sorted.len() as u64, partitions as u64);
-    let (store, (extents, checksummed)) = shuffle.keep(most, |target, to_disk| {
-        let mut writer = RunWriter::new(target, to_disk);
-        for partition in 0..partitions {
+    shuffle.keep_run(most, |writer| {
+        (0..partitions).try_for_each(|partition| {
             sorted
                 .partition(partition)
                 .try_for_each(|(shared, key, value)| writer.push(shared, key, value))?;
-            writer.end_segment(partition)?;
-        }
-        Ok((writer.finish(), to_disk))
-    })?;
-    Ok(Run { store: Arc::new(store), extents, checksummed })
+            writer.end_segment(partition)
+        })
+    })
 }
 
 /// A sorted buffer as a combiner's input.

@@ -3,14 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::blocks::{Blocks, READ_SIZE, unpack};
 use super::digit::{DUPLICATE, WIDTH, digit, load};
 use super::pages::prefetch;
 use super::run::{BLOCK_HEADER, LONG_HEADER, SHORT_DUPLICATE, Segment};
 use crate::Result;
 use crate::record::Slack;
-
-/// How much of a spilled segment is read at a time.
-pub const READ_SIZE: usize = 64 << 10;
 
 /// The part of a segment that can hold a range's keys.
 #[derive(Clone)]
@@ -30,7 +28,7 @@ impl Window<'_> {
 }
 
 pub struct Cursor<'a> {
-    /// All of a segment that is in memory, else the blocks read so far.
+    /// All of a segment that is in memory, else the blocks read so far, or the one last unpacked.
     data: Cow<'a, [u8]>,
     key_start: usize,
     key_len: usize,
@@ -43,30 +41,31 @@ pub struct Cursor<'a> {
     base: u64,
     segment: &'a Segment,
     window: Window<'a>,
+    packed: Option<Box<Blocks<'a>>>,
 }
 
 impl<'a> Cursor<'a> {
     /// Stands on the window's first record, if it has one.
     pub fn open(segment: &'a Segment, window: Window<'a>) -> Result<Option<Self>> {
         let Range { start, end } = window.blocks;
-        let data = match segment.store.in_memory() {
+        let data = match segment.store.in_memory().filter(|_| !segment.coding.is_packed) {
             Some(bytes) => {
                 Cow::Borrowed(&bytes[segment.extent.offset as usize..][start as usize..end as usize])
             }
             None => Cow::Owned(Vec::new()),
         };
-        let (key_start, key_len, value, next, block_end) = (0, 0, 0..0, 0, 0);
         let mut cursor = Self {
             data,
-            key_start,
-            key_len,
-            value,
-            next,
-            block_end,
+            key_start: 0,
+            key_len: 0,
+            value: 0..0,
+            next: 0,
+            block_end: 0,
             until: None,
             base: start,
             segment,
             window,
+            packed: segment.coding.is_packed.then(|| Box::new(Blocks::new(segment, start..end))),
         };
         while cursor.advance()?.is_some() {
             if cursor.key().bytes() >= cursor.window.from {
@@ -125,11 +124,19 @@ impl<'a> Cursor<'a> {
 
     #[inline(never)]
     fn enter_block(&mut self) -> Result<bool> {
-        let offset = self.base + self.next as u64;
+        let offset = self.packed.as_ref().map_or(self.base + self.next as u64, |blocks| blocks.left.start);
         if offset == self.window.blocks.end {
             return Ok(false);
         }
         self.until = self.window.until.filter(|&(_, first_block)| offset >= first_block).map(|(key, _)| key);
+        if let Some(blocks) = &mut self.packed {
+            if blocks.next()?.and_then(|packed| unpack(packed, self.data.to_mut())).is_none() {
+                return self.segment.damaged();
+            }
+            self.next = 0;
+            self.block_end = self.data.len();
+            return Ok(true);
+        }
         self.buffer(BLOCK_HEADER)?;
         let len = BLOCK_HEADER + u32::from_le_bytes(load(&self.data, self.next)) as usize;
         self.buffer(len)?;
@@ -151,7 +158,9 @@ impl<'a> Cursor<'a> {
             let kept = data.len() - self.next;
             data.copy_within(self.next.., 0);
             self.base += std::mem::take(&mut self.next) as u64;
-            data.resize(left.min(len.max(READ_SIZE) as u64) as usize, 0);
+            let wanted = left.min(len.max(READ_SIZE) as u64) as usize;
+            data.reserve_exact(wanted.saturating_sub(data.len()));
+            data.resize(wanted, 0);
             self.segment
                 .store
                 .read_at(&mut data[kept..], self.segment.extent.offset + self.base + kept as u64)?;

@@ -10,6 +10,7 @@ use super::buffer::{Arena, HEADER};
 use super::digit::load;
 use super::pages::{self, prefetch};
 use crate::Result;
+use crate::record::wire::read_string;
 use crate::record::{BatchView, Slack};
 use crate::task::{Fold, Folded};
 
@@ -46,7 +47,10 @@ impl FoldIndex {
     }
 
     /// Folds the records of `batch` from `from` on into `arena`. Returns the first that found no room.
-    pub fn absorb(
+    ///
+    /// Wrapped records are found by their sort keys. One joins the latest that it ties with if its own key is the
+    /// same too, so values keep their order among keys that tie.
+    pub fn absorb<const IS_WRAPPED: bool>(
         &mut self,
         arena: &mut Arena,
         fold: &dyn Fold,
@@ -58,7 +62,9 @@ impl FoldIndex {
             self.slots = pages::allocate((self.mask + 1) * size_of::<u64>(), 0)?;
         }
         let slots: &mut [u64] = bytemuck::cast_slice_mut(&mut self.slots);
-        let (data, mask, width) = (batch.data, self.mask, fold.width());
+        let data = batch.data;
+        let mask = self.mask;
+        let width = fold.width().filter(|_| !IS_WRAPPED);
         let (mut hashes, mut pairs) = ([0; LOOKAHEAD], [[0; 2]; LOOKAHEAD]);
         let mut done = from;
         for spans in batch.spans[from..].chunks(LOOKAHEAD) {
@@ -98,10 +104,19 @@ impl FoldIndex {
                         continue;
                     }
                     let total = arena.value_mut(offset, key_len);
-                    if total.len() <= LARGEST_TOTAL {
-                        if fold.fold(total, &value, &mut self.resized)? == Folded::InPlace {
+                    let mut own = value.bytes();
+                    if IS_WRAPPED {
+                        read_string(&mut own)?;
+                    }
+                    let wrapper = &value.bytes()[..value.len() - own.len()];
+                    if total.len() <= LARGEST_TOTAL && (!IS_WRAPPED || total.starts_with(wrapper)) {
+                        if fold.fold(&mut total[wrapper.len()..], own, &mut self.resized)? == Folded::InPlace
+                        {
                             done += 1;
                             continue;
+                        }
+                        if IS_WRAPPED {
+                            self.resized.splice(..0, wrapper.iter().copied());
                         }
                         if arena.has_room(key_len + self.resized.len()) {
                             (value, replaced) = (Slack::exact(&self.resized), known);

@@ -7,14 +7,19 @@
 //! Keys are compared as bytes and nothing else; any other order is first turned into such bytes.
 //! Every step is stable and runs are merged in input order, so a key's values keep that order.
 
+mod blocks;
 mod budget;
 mod buffer;
 mod collector;
 mod cursor;
 mod digit;
+mod file;
 mod fold_index;
 mod merge;
+mod output;
 mod pages;
+mod passes;
+mod publish;
 mod ranges;
 mod run;
 mod sort;
@@ -22,10 +27,9 @@ mod store;
 mod streamed;
 #[cfg(test)]
 mod tests;
-mod transfer;
 mod wrapping;
 
 pub(crate) use collector::Collector;
+pub use output::MapOutput;
 pub(crate) use ranges::Partition;
 pub(crate) use store::Shuffle;
-pub use transfer::MapOutput;

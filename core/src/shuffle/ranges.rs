@@ -1,14 +1,14 @@
 //! A reducer's input: its segments, cut into ranges of keys that can be merged apart from each other.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::cursor::{READ_SIZE, Window};
+use super::cursor::Window;
 use super::digit::DUPLICATE;
 use super::merge::Merger;
-use super::run::{Run, RunWriter, Segment, index_entries};
+use super::output::{Fetched, MapOutput, common_shape, fetch};
+use super::passes::shorten;
+use super::run::{Segment, index_entries};
 use super::store::Shuffle;
-use super::transfer::MapOutput;
 use super::wrapping::Shape;
 use crate::fs::Storage;
 use crate::record::{Batch, RecordSource};
@@ -17,13 +17,14 @@ use crate::{Cancel, Result, bail};
 /// Seeking a range wastes about a block of each segment, so a range has this many for each.
 const BLOCKS_PER_SEGMENT: usize = 8;
 const LEAST_BLOCKS: usize = 64;
-/// The most segments in one merge.
-const MAX_FAN_IN: usize = 4096;
 
 /// The records of one partition, from every map task.
 pub struct Partition {
     segments: Vec<Segment>,
     shape: Shape,
+    /// What was fetched for it, and how often storage was asked.
+    pub bytes: u64,
+    pub reads: usize,
     /// The keys at which ranges start, but for the first.
     cuts: Vec<Vec<u8>>,
     /// For each segment and cut: the last indexed block that starts below the cut, and the first that does not.
@@ -42,24 +43,30 @@ impl Partition {
         cancel: &Cancel,
     ) -> Result<Self> {
         shuffle.free_buffers();
+        shuffle.retire_spill_files();
         let mut outputs: Vec<&MapOutput> = outputs.iter().collect();
         outputs.sort_by_key(|output| output.place());
         if outputs.iter().any(|output| output.is_spent()) {
             bail!(Usage, "an earlier attempt used up the map output, so the map tasks must run again");
         }
-        let mut shapes = outputs.iter().filter_map(|output| output.shape);
-        let shape = shapes.next().unwrap_or_default();
-        if let Some(other) = shapes.find(|&other| other != shape) {
-            bail!(Config, "map tasks wrote records of two types, {:?} and {:?}", shape.types, other.types);
-        }
-        let (mut segments, maps) = (Vec::new(), outputs.len());
-        for output in outputs {
-            cancel.check()?;
-            segments.extend(output.segments_among(maps, shuffle, storage, partition)?);
-        }
-        let segments = shorten(shuffle, segments, cancel)?;
-        let (cuts, bounds, records_read, groups_read) = Default::default();
-        Ok(Self { segments, shape, cuts, bounds, records_read, groups_read })
+        let shape = common_shape(outputs.iter().copied())?;
+        let Fetched { segments, reads } = fetch(shuffle, storage, &outputs, partition, cancel)?;
+        Ok(Self {
+            bytes: segments.iter().map(|segment| segment.extent.len()).sum(),
+            segments: shorten(shuffle, segments, cancel)?,
+            shape,
+            reads,
+            cuts: Vec::new(),
+            bounds: Vec::new(),
+            records_read: AtomicU64::new(0),
+            groups_read: AtomicU64::new(0),
+        })
+    }
+
+    /// Whether each of several threads can afford a merge of its own.
+    pub fn may_be_cut(&self, shuffle: &Shuffle) -> bool {
+        self.segments.iter().map(Segment::reading_cost).sum::<usize>()
+            <= shuffle.budget.per_thread.max(1 << 20)
     }
 
     /// Cuts the partition into ranges of a few megabytes. No key lies in two.
@@ -117,10 +124,6 @@ impl Partition {
         }
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.extent.len()).sum()
-    }
-
     pub fn records(&self) -> u64 {
         self.segments.iter().map(|segment| segment.extent.records).sum()
     }
@@ -129,38 +132,6 @@ impl Partition {
     pub fn read_so_far(&self) -> (u64, u64) {
         (self.records_read.load(Relaxed), self.groups_read.load(Relaxed))
     }
-}
-
-/// Merges neighbouring segments until the rest can be merged at once within the budget.
-pub(super) fn shorten(
-    shuffle: &Shuffle,
-    mut segments: Vec<Segment>,
-    cancel: &Cancel,
-) -> Result<Vec<Segment>> {
-    let fan_in = (shuffle.budget.per_thread / READ_SIZE).clamp(4, MAX_FAN_IN);
-    while segments.len() > fan_in {
-        let mut excess = segments.len() - fan_in;
-        let mut rest = std::mem::take(&mut segments).into_iter();
-        while excess > 0 && rest.len() > 1 {
-            cancel.check()?;
-            let group: Vec<Segment> = rest.by_ref().take(fan_in.min(excess + 1)).collect();
-            excess -= group.len() - 1;
-            segments.extend(merge_into_one(shuffle, &group)?);
-        }
-        segments.extend(rest);
-    }
-    Ok(segments)
-}
-
-fn merge_into_one(shuffle: &Shuffle, group: &[Segment]) -> Result<Option<Segment>> {
-    // Its size has no useful bound, as a block starts by spelling out a key that may have been left out before.
-    let (store, (extents, checksummed)) = shuffle.keep(u64::MAX, |target, to_disk| {
-        let mut writer = RunWriter::new(target, to_disk);
-        let windows = group.iter().map(|segment| (segment, Window::whole(segment)));
-        Merger::new(windows)?.write_to(&mut writer, group[0].extent.partition)?;
-        Ok((writer.finish(), to_disk))
-    })?;
-    Ok(Run { store: Arc::new(store), extents, checksummed }.segment(group[0].extent.partition))
 }
 
 /// The merged records of one range.

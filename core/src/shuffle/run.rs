@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::blocks::{PACKED_HEADER, READ_SIZE, pack};
 use super::digit::DUPLICATE;
 use super::store::Store;
 use crate::record::Slack;
@@ -42,23 +43,36 @@ impl Extent {
     }
 }
 
+/// How a run's blocks are stored.
+#[derive(Clone, Copy)]
+pub struct Coding {
+    /// Bytes that never leave memory skip the checksum.
+    pub is_checksummed: bool,
+    /// Whether the blocks of records are compressed.
+    pub is_packed: bool,
+}
+
 /// Records sorted by partition and key.
-#[derive(Clone)]
 pub struct Run {
     pub store: Arc<Store>,
-    pub extents: Vec<Extent>,
-    /// Bytes that never leave memory skip the checksum.
-    pub checksummed: bool,
+    pub extents: Box<[Extent]>,
+    pub coding: Coding,
+    /// The length of its longest block of records, which a reader must hold at once.
+    pub widest_block: u32,
+    /// Sums up the blocks' checksums, if they have any.
+    pub checksums: u32,
 }
 
 impl Run {
     pub fn segment(&self, partition: usize) -> Option<Segment> {
         let index = self.extents.binary_search_by_key(&partition, |extent| extent.partition).ok()?;
-        Some(Segment {
-            store: self.store.clone(),
-            extent: self.extents[index],
-            checksummed: self.checksummed,
-        })
+        let Self { coding, widest_block, .. } = *self;
+        Some(Segment { store: self.store.clone(), extent: self.extents[index], coding, widest_block })
+    }
+
+    pub fn digest(&self) -> u64 {
+        let len = self.extents.iter().map(Extent::len).sum::<u64>() as usize;
+        self.store.in_memory().map_or(self.checksums, |all| crc32fast::hash(&all[..len])).into()
     }
 }
 
@@ -67,10 +81,21 @@ impl Run {
 pub struct Segment {
     pub store: Arc<Store>,
     pub extent: Extent,
-    pub checksummed: bool,
+    pub coding: Coding,
+    pub widest_block: u32,
 }
 
 impl Segment {
+    /// The memory that a cursor on it takes.
+    pub fn reading_cost(&self) -> usize {
+        let widest = self.widest_block as usize;
+        let stored = match self.store.in_memory() {
+            Some(_) => 0,
+            None => self.extent.data_len.min(widest.max(READ_SIZE) as u64) as usize,
+        };
+        stored + if self.coding.is_packed { widest.max(BLOCK_BYTES) } else { 0 }
+    }
+
     /// The bytes of the index, for [`index_entries`].
     pub fn read_index(&self) -> Result<Vec<u8>> {
         let mut block = vec![0; self.extent.index_len as usize];
@@ -83,7 +108,10 @@ impl Segment {
     pub fn check_block(&self, mut block: &[u8]) -> Result<()> {
         let len = u32::from_le_bytes(take_array(&mut block)?) as usize;
         let checksum = u32::from_le_bytes(take_array(&mut block)?);
-        if len != block.len() || len == 0 || (self.checksummed && checksum != crc32fast::hash(block)) {
+        if len != block.len()
+            || len == 0
+            || (self.coding.is_checksummed && checksum != crc32fast::hash(block))
+        {
             return self.damaged();
         }
         Ok(())
@@ -112,36 +140,44 @@ pub fn size_bound(payload: u64, records: u64, partitions: u64) -> u64 {
     // A long header needs a key or value of hundreds of bytes.
     let data = payload + 3 * records + payload / 25;
     let blocks = data / BLOCK_BYTES as u64 + records / BLOCK_RECORDS as u64 + 2 * partitions.min(records);
-    data + blocks * (BLOCK_HEADER + 9 + INDEX_KEY) as u64
+    data + blocks * (BLOCK_HEADER + PACKED_HEADER + 9 + INDEX_KEY) as u64
 }
 
 /// Writes a run, one partition after another.
 pub struct RunWriter<'a> {
     target: &'a mut dyn Write,
-    checksummed: bool,
+    coding: Coding,
     block: Vec<u8>,
+    packed: Vec<u8>,
     block_records: usize,
     segment: Extent,
     blocks: usize,
     index: Vec<(u64, Vec<u8>)>,
     index_stride: usize,
-    extents: Vec<Extent>,
+    written: Written,
+}
+
+/// What a [`RunWriter`] has written.
+#[derive(Default)]
+pub struct Written {
+    pub extents: Vec<Extent>,
+    pub widest_block: u32,
+    pub checksums: u32,
 }
 
 impl<'a> RunWriter<'a> {
-    pub fn new(target: &'a mut dyn Write, checksummed: bool) -> Self {
-        let segment = Extent { partition: 0, offset: 0, data_len: 0, index_len: 0, records: 0 };
-        let (block, index, extents) = (vec![0; BLOCK_HEADER], Vec::new(), Vec::new());
+    pub fn new(target: &'a mut dyn Write, coding: Coding) -> Self {
         Self {
             target,
-            checksummed,
-            block,
+            coding,
+            block: vec![0; BLOCK_HEADER],
+            packed: Vec::new(),
             block_records: 0,
-            segment,
+            segment: Extent { partition: 0, offset: 0, data_len: 0, index_len: 0, records: 0 },
             blocks: 0,
-            index,
+            index: Vec::new(),
             index_stride: 1,
-            extents,
+            written: Written::default(),
         }
     }
 
@@ -186,13 +222,20 @@ impl<'a> RunWriter<'a> {
     #[inline(never)]
     fn end_block(&mut self) -> Result<()> {
         self.segment.records += std::mem::take(&mut self.block_records) as u64;
+        self.written.widest_block = self.written.widest_block.max(self.block.len() as u32);
+        if self.coding.is_packed {
+            self.packed.resize(BLOCK_HEADER, 0);
+            pack(&self.block[BLOCK_HEADER..], &mut self.packed);
+            std::mem::swap(&mut self.block, &mut self.packed);
+        }
         self.segment.data_len += self.write_block()?;
         Ok(())
     }
 
     fn write_block(&mut self) -> Result<u64> {
         let (header, payload) = self.block.split_at_mut(BLOCK_HEADER);
-        let checksum = if self.checksummed { crc32fast::hash(payload) } else { 0 };
+        let checksum = if self.coding.is_checksummed { crc32fast::hash(payload) } else { 0 };
+        self.written.checksums = self.written.checksums.rotate_left(5).wrapping_add(checksum);
         header.copy_from_slice([payload.len() as u32, checksum].map(u32::to_le_bytes).as_flattened());
         self.target.write_all(&self.block)?;
         let written = self.block.len() as u64;
@@ -212,13 +255,13 @@ impl<'a> RunWriter<'a> {
             self.block.extend(offset.to_le_bytes().into_iter().chain([key.len() as u8]).chain(key));
         }
         let ended = Extent { partition, index_len: self.write_block()?, ..self.segment };
-        self.extents.push(ended);
+        self.written.extents.push(ended);
         self.segment = Extent { offset: ended.offset + ended.len(), data_len: 0, records: 0, ..ended };
         (self.blocks, self.index_stride) = (0, 1);
         Ok(())
     }
 
-    pub fn finish(self) -> Vec<Extent> {
-        self.extents
+    pub fn finish(self) -> Written {
+        self.written
     }
 }

@@ -5,25 +5,33 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use memmap2::{MmapMut, UncheckedAdvice};
 use parking_lot::Mutex;
 
 use super::budget::{Budget, Reservation};
 use super::buffer::SortBuffer;
+use super::file::TablePages;
 use super::pages::{self, HUGE_PAGE};
+use super::run::{Coding, Run, RunWriter, Written};
 use crate::{Configuration, Result, ResultExt, keys};
 
+const COMPRESS: &str = "mapreduce.map.output.compress";
 const SPILL_WRITE: usize = 256 << 10;
 
 /// The shuffle's state in one process.
 pub struct Shuffle {
     pub budget: Budget,
     spill_folders: Vec<PathBuf>,
-    /// Spill files that nobody is appending to, with their lengths. There are never more than threads.
-    idle_files: Mutex<Vec<(Arc<File>, u64)>>,
+    /// Spill files that nobody is appending to, with their lengths. Each closes with its last run.
+    idle_files: Mutex<Vec<(Weak<File>, u64)>>,
     idle_buffers: Mutex<Vec<SortBuffer>>,
+    pub(super) table_pages: TablePages,
+    /// What the job says about compression, if anything.
+    compresses: Option<bool>,
+    is_far: AtomicBool,
 }
 
 /// Some bytes that were written once, and are read by many.
@@ -88,8 +96,39 @@ impl Shuffle {
         if spill_folders.is_empty() {
             spill_folders.push(std::env::temp_dir());
         }
-        let (idle_files, idle_buffers) = Default::default();
-        Ok(Self { budget: Budget::new(conf)?, spill_folders, idle_files, idle_buffers })
+        Ok(Self {
+            budget: Budget::new(conf)?,
+            spill_folders,
+            idle_files: Mutex::default(),
+            idle_buffers: Mutex::default(),
+            table_pages: TablePages::default(),
+            compresses: conf.get_raw(COMPRESS)?.map(|_| conf.flag(COMPRESS, false)).transpose()?,
+            is_far: AtomicBool::new(false),
+        })
+    }
+
+    /// Says that what leaves this process crosses a network, and so is compressed unless the job says not.
+    pub fn cross_network(&self) {
+        self.is_far.store(true, Relaxed);
+    }
+
+    pub(super) fn packs_what_leaves(&self) -> bool {
+        self.compresses.unwrap_or_else(|| self.is_far.load(Relaxed))
+    }
+
+    /// Keeps the run that `write` writes, which is at most `most` bytes.
+    pub(super) fn keep_run(
+        &self,
+        most: u64,
+        write: impl FnOnce(&mut RunWriter<'_>) -> Result<()>,
+    ) -> Result<Run> {
+        let (store, (coding, written)) = self.keep(most, |target, to_disk| {
+            let coding = Coding { is_checksummed: to_disk, is_packed: self.compresses == Some(true) };
+            let mut writer = RunWriter::new(target, coding);
+            write(&mut writer).map(|()| (coding, writer.finish()))
+        })?;
+        let Written { extents, widest_block, checksums } = written;
+        Ok(Run { store: Arc::new(store), extents: extents.into(), coding, widest_block, checksums })
     }
 
     /// Keeps what `write` writes, which is at most `most` bytes. It is told whether they go to disk.
@@ -122,7 +161,7 @@ impl Shuffle {
     fn spill<T>(&self, write: impl FnOnce(&mut dyn Write, bool) -> Result<T>) -> Result<(Store, T)> {
         let folder = &self.spill_folders[fastrand::usize(..self.spill_folders.len())];
         let place = || format!("cannot spill map output in {} ({})", folder.display(), keys::LOCAL_DIR);
-        let idle = self.idle_files.lock().pop();
+        let idle = self.idle_files.lock().pop().and_then(|(file, len)| Some((file.upgrade()?, len)));
         let (file, start) = match idle {
             Some(open) => open,
             None => {
@@ -134,8 +173,13 @@ impl Shuffle {
             io::BufWriter::with_capacity(SPILL_WRITE, Appender { file: &file, end: start, place: &place });
         let written = write(&mut target, true).and_then(|written| Ok(target.flush().map(|()| written)?));
         let end = target.into_parts().0.end;
-        self.idle_files.lock().push((file.clone(), end));
+        self.idle_files.lock().push((Arc::downgrade(&file), end));
         Ok((Store::Spilled(file, start), written?))
+    }
+
+    /// Sends later spills to new files, so that the present ones give back their space once their runs are dropped.
+    pub(super) fn retire_spill_files(&self) {
+        self.idle_files.lock().clear();
     }
 
     /// A sort buffer of `capacity` bytes; a used one if possible, as fresh memory is slow.

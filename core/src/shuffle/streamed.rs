@@ -9,21 +9,25 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::run::{Extent, Run};
+use super::output::{MapOutput, fetch};
+use super::publish::copy_segment;
+use super::run::{Coding, Extent, Run};
 use super::store::Shuffle;
-use super::transfer::{MapOutput, write_segment};
 use super::wrapping::Shape;
 use crate::fs::Storage;
-use crate::{Result, bail, stored};
+use crate::{Cancel, Result, bail, stored};
 
-const VERSION: u32 = 1;
-const BUFFER: usize = 256 << 10;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
     place: (u64, u64),
     shape: Option<Shape>,
     extents: Vec<Extent>,
+    #[serde(default)]
+    is_packed: bool,
+    #[serde(default)]
+    widest_block: u32,
 }
 
 impl MapOutput {
@@ -34,26 +38,21 @@ impl MapOutput {
         partition: usize,
         target: &mut dyn Write,
     ) -> Result<()> {
-        let segments = self.segments(shuffle, storage, partition)?;
-        let extents = segments.iter().map(|segment| Extent { offset: 0, ..segment.extent }).collect();
-        let header = stored::to_json(VERSION, &Header { place: self.place(), shape: self.shape, extents })?;
+        let segments = fetch(shuffle, storage, &[self], partition, &Cancel::default())?.segments;
+        let is_packed = segments.iter().any(|segment| segment.coding.is_packed);
+        let header = Header {
+            place: self.place(),
+            shape: self.shape,
+            extents: segments.iter().map(|segment| Extent { offset: 0, ..segment.extent }).collect(),
+            is_packed,
+            widest_block: segments.iter().map(|segment| segment.widest_block).max().unwrap_or(0),
+        };
+        let header = stored::to_json(if is_packed { VERSION } else { 1 }, &header)?;
         target.write_all(
             [header.len() as u32, crc32fast::hash(&header)].map(u32::to_le_bytes).as_flattened(),
         )?;
         target.write_all(&header)?;
-        let mut buffer = Vec::new();
-        for segment in &segments {
-            if !segment.checksummed {
-                write_segment(std::slice::from_ref(segment), target)?;
-                continue;
-            }
-            for start in (0..segment.extent.len()).step_by(BUFFER) {
-                buffer.resize((segment.extent.len() - start).min(BUFFER as u64) as usize, 0);
-                segment.store.read_at(&mut buffer, segment.extent.offset + start)?;
-                target.write_all(&buffer)?;
-            }
-        }
-        Ok(())
+        segments.iter().try_for_each(|segment| copy_segment(segment, target))
     }
 
     pub(crate) fn read_partition(shuffle: &Shuffle, partition: usize, source: &mut dyn Read) -> Result<Self> {
@@ -64,7 +63,7 @@ impl MapOutput {
         if crc32fast::hash(&header) != checksum {
             bail!(Corrupt, "map output for partition {partition} is damaged: its header fails its checksum");
         }
-        let Header { place, shape, extents } = stored::from_json(VERSION, &header)?;
+        let Header { place, shape, extents, is_packed, widest_block } = stored::from_json(VERSION, &header)?;
         let mut runs = Vec::new();
         for extent in extents {
             if extent.partition != partition {
@@ -75,7 +74,14 @@ impl MapOutput {
             if copied < extent.len() {
                 bail!(Corrupt, "map output for partition {partition} ends early");
             }
-            runs.push(Run { store: Arc::new(store), extents: vec![extent], checksummed: true });
+            let coding = Coding { is_checksummed: true, is_packed };
+            runs.push(Run {
+                store: Arc::new(store),
+                extents: [extent].into(),
+                coding,
+                widest_block,
+                checksums: 0,
+            });
         }
         Ok(Self::of_runs(place, shape, runs))
     }

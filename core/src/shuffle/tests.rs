@@ -6,7 +6,7 @@ use super::store::Store;
 use super::*;
 use crate::job::Counters;
 use crate::record::{Batch, DataType, RecordSink, RecordSource};
-use crate::task::{Fold, Folded, Identity, Ordering, Pipeline};
+use crate::task::{Fold, Folded, Identity, Ordering, Pipeline, SortOrder};
 use crate::{Cancel, Configuration, Context, ErrorKind, Registry, Result, keys};
 
 type Records = Vec<(Vec<u8>, Vec<u8>)>;
@@ -42,10 +42,15 @@ struct Rig {
 
 impl Rig {
     fn new(memory: &str, buffer: &str, reduces: usize) -> Self {
+        Self::packing(memory, buffer, reduces, false)
+    }
+
+    fn packing(memory: &str, buffer: &str, reduces: usize, packs: bool) -> Self {
         let (mut conf, spills) = (Configuration::defaults(), tempfile::tempdir().unwrap());
         conf.set(keys::MEMORY, memory);
         conf.set(keys::SORT_BUFFER, buffer);
         conf.set(keys::REDUCES, reduces);
+        conf.set("mapreduce.map.output.compress", packs);
         conf.set(keys::LOCAL_DIR, spills.path().display());
         let context = Context::new(conf, Registry::new());
         let ordering =
@@ -95,7 +100,7 @@ fn the_shuffle_is_a_stable_sort_under_any_budget() {
         let (memory, buffer) =
             (["1m", "1g"][random.usize(..2)], ["1k", "20k", "1m", "8m"][random.usize(..4)]);
         let (reduces, folds) = ([1, 1, 3][random.usize(..3)], random.usize(..3) == 0);
-        let rig = Rig::new(memory, buffer, reduces);
+        let rig = Rig::packing(memory, buffer, reduces, seed % 3 == 0);
         let inputs: Vec<Records> = (0..random.usize(1..5)).map(|_| random_records(&mut random)).collect();
         let fold = folds.then_some(&Concatenate as &dyn Fold);
         let mut maps: Vec<MapOutput> =
@@ -120,7 +125,8 @@ fn the_shuffle_is_a_stable_sort_under_any_budget() {
 fn a_partition_that_travels_as_a_stream_arrives_whole_or_is_refused() {
     for seed in 0..30 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let rig = Rig::new(["1m", "1g"][seed as usize % 2], ["20k", "1m"][random.usize(..2)], 2);
+        let rig =
+            Rig::packing(["1m", "1g"][seed as usize % 2], ["20k", "1m"][random.usize(..2)], 2, seed % 3 == 0);
         let maps: Vec<_> = (0..3).map(|place| rig.map(place, &random_records(&mut random), None)).collect();
         let mut stream = Vec::new();
         for map in maps.iter().rev() {
@@ -178,7 +184,7 @@ fn any_damaged_byte_of_a_spill_is_noticed() {
     let rig = Rig::new("1m", "1m", 1);
     let records: Records = (0..40_u8).map(|n| (vec![n % 7; usize::from(n)], vec![n])).collect();
     let maps = [rig.map(0, &records, None)];
-    let segment = maps[0].segments(&rig.shuffle, rig.context.storage(), 0).unwrap().remove(0);
+    let segment = maps[0].runs()[0].segment(0).unwrap();
     let Store::Spilled(file, start) = &*segment.store else { panic!("the run should have been spilled") };
     for offset in *start..start + segment.extent.len() {
         let mut byte = [0];
@@ -193,12 +199,52 @@ fn any_damaged_byte_of_a_spill_is_noticed() {
 #[test]
 fn a_record_that_claims_to_share_more_than_its_key_is_damaged() -> Result<()> {
     let (rig, key) = (Rig::new("1m", "4k", 1), crate::record::Slack::exact(b"short"));
-    let (store, extents) = rig.shuffle.keep(1000, |target, _| {
-        let mut writer = run::RunWriter::new(target, true);
-        writer.push(1, key, key).and_then(|()| writer.end_segment(0)).map(|()| writer.finish())
-    })?;
-    let segment = run::Segment { store: Arc::new(store), extent: extents[0], checksummed: true };
+    let run =
+        rig.shuffle.keep_run(1000, |writer| writer.push(1, key, key).and_then(|()| writer.end_segment(0)))?;
+    let segment = run.segment(0).unwrap();
     let opened = cursor::Cursor::open(&segment, cursor::Window::whole(&segment));
     assert_eq!(opened.err().map(|error| error.kind()), Some(ErrorKind::Corrupt));
     Ok(())
+}
+
+/// Keys that differ only in their last byte tie.
+struct ButLast;
+
+impl SortOrder for ButLast {
+    fn write_sort_key(&self, out: &mut Vec<u8>, _: DataType, key: &[u8]) -> Result<()> {
+        out.extend(key.split_last().map_or(key, |(_, front)| front));
+        Ok(())
+    }
+}
+
+#[test]
+fn a_fold_works_under_any_order_and_keeps_that_of_keys_that_tie() {
+    let mut folded_away = 0;
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut rig = Rig::new("1g", ["1k", "20k", "1m"][seed as usize % 3], 1);
+        rig.ordering.order = Some(Arc::new(ButLast));
+        let mut input = random_records(&mut random);
+        let (found, _) = rig.reduce(&[rig.map(0, &input, Some(&Concatenate))], 0).unwrap();
+        input.sort_by_key(|(key, _)| key[..key.len().saturating_sub(1)].to_vec());
+        assert!(joined(&found) == joined(&input), "seed {seed}");
+        folded_away += input.len() - found.len();
+    }
+    assert!(folded_away > 5000, "{folded_away}");
+}
+
+#[test]
+fn a_spill_file_closes_with_its_last_run() {
+    let rig = Rig::new("1m", "1m", 1);
+    let records: Records = vec![(b"key".into(), b"value".into())];
+    let file_of = |output: &MapOutput| match &*output.runs()[0].store {
+        Store::Spilled(file, _) => Arc::downgrade(file),
+        _ => panic!("the run should have been spilled"),
+    };
+    let first = rig.map(0, &records, None);
+    let file = file_of(&first);
+    rig.shuffle.retire_spill_files();
+    let _second = rig.map(1, &records, None);
+    drop(first);
+    assert!(file.upgrade().is_none());
 }

@@ -9,14 +9,14 @@ use super::culprit::{self, Selected};
 use super::engine::Engine;
 use super::log::last_lines;
 use super::parts::Parts;
-use super::{MapOutput, Monitor, Stage, StagedJob, Task, catch};
+use super::{MapOutput, Monitor, Stage, StagedJob, Task};
 use crate::commit::{AttemptOutput, CommitMessage};
-use crate::format::{Split, SplitReader};
+use crate::format::{FileRange, Split, SplitReader};
 use crate::fs::FsPath;
 use crate::job::counters::{BYTES_READ, BYTES_WRITTEN};
 use crate::job::{AttemptId, Counters, Failure, TaskKind};
 use crate::record::{Batch, RecordSource, RecordTypes};
-use crate::{Error, Result, error};
+use crate::{Cancel, Error, Result, error};
 
 /// How many of a split's ranges a failure lists.
 const RANGES_SHOWN: usize = 3;
@@ -41,21 +41,6 @@ impl TaskRequest {
     /// Asks for `attempt`, alone in its process.
     pub fn new(attempt: AttemptId) -> Self {
         Self { attempt, maps: Arc::default(), shuffle_folder: None, sharers: 1, may_skip: 0 }
-    }
-
-    /// Turns into the request for the task's next attempt, if `failure` allows one.
-    ///
-    /// A job that may skip `max_skipped` records gets one attempt that looks for them, even with no tries left.
-    pub fn retry(&mut self, failure: &Failure, has_tries_left: bool, max_skipped: u64) -> bool {
-        let task = self.attempt.task();
-        let can_skip = task.kind() == TaskKind::Map && failure.cause.kind() == crate::ErrorKind::Task;
-        if can_skip && self.may_skip < max_skipped {
-            self.may_skip = max_skipped;
-        } else if !failure.cause.is_retryable() || !has_tries_left {
-            return false;
-        }
-        self.attempt = task.attempt(self.attempt.number() + 1);
-        true
     }
 }
 
@@ -84,14 +69,15 @@ pub struct TaskReport {
 }
 
 impl StagedJob {
-    /// Runs one attempt on the calling thread. Failures, panics among them, are in the report.
+    /// Runs one attempt in this process. Failures, panics and time-outs among them, are in the report.
     pub fn run_task(&self, request: &TaskRequest, monitor: &Monitor) -> TaskReport {
         let output = self.committer.begin_attempt(&self.output, &request.attempt);
         let task = match output.and_then(|output| self.task(&request.attempt, output.into(), monitor)) {
-            Ok(task) => task,
+            Ok(task) => Arc::new(task),
             Err(cause) => return self.failed(&request.attempt, cause, String::new()),
         };
-        let result = catch(|| self.attempt(&task, request));
+        let own = request.clone();
+        let result = self.watched(&task, move |job, task| job.attempt(task, &own));
         let (log, status) = (task.log.lock().take_text(), task.status.lock().take());
         match result {
             Ok(outcome) => TaskReport { result: Ok(outcome), log, status },
@@ -118,14 +104,38 @@ impl StagedJob {
 
     /// The report of an attempt that failed, for a runner that lost it or could not start it.
     pub fn failed(&self, attempt: &AttemptId, cause: Error, log: String) -> TaskReport {
+        let (input, more_input) = self.input_of(attempt);
+        let failure =
+            Failure { cause, attempt: Some(attempt.clone()), input, more_input, stderr: last_lines(&log) };
+        TaskReport { result: Err(failure), log, status: None }
+    }
+
+    /// Merges each of `members`, neighbours in input order, and writes them to one file that is named after `stem`.
+    pub(crate) fn publish(
+        &self,
+        stem: &FsPath,
+        members: &[Vec<MapOutput>],
+        cancel: &Cancel,
+    ) -> Result<Vec<MapOutput>> {
+        self.engine.shuffle.publish(
+            self.context.storage(),
+            stem,
+            members,
+            self.tasks(TaskKind::Reduce),
+            cancel,
+        )
+    }
+
+    /// Whether the reducer of `partition` can read all that `output` holds for it.
+    pub(crate) fn is_sound(&self, output: &MapOutput, partition: usize) -> Result<bool> {
+        Ok(!output.is_spent() && output.is_sound(&self.engine.shuffle, self.context.storage(), partition)?)
+    }
+
+    /// The first ranges that an attempt reads, and how many more there are.
+    pub(crate) fn input_of(&self, attempt: &AttemptId) -> (Vec<FileRange>, usize) {
         let ranges = self.split_of(attempt).map_or(&[][..], |split| &split.ranges);
         let (input, more) = ranges.split_at(ranges.len().min(RANGES_SHOWN));
-        let (attempt, input, stderr) = (Some(attempt.clone()), input.to_vec(), last_lines(&log));
-        TaskReport {
-            result: Err(Failure { cause, attempt, input, more_input: more.len(), stderr }),
-            log,
-            status: None,
-        }
+        (input.to_vec(), more.len())
     }
 
     fn split_of(&self, attempt: &AttemptId) -> Option<&Split> {
@@ -165,11 +175,15 @@ impl StagedJob {
         };
         let written = task.parts.close()?;
         task.builtin.lock().count_bytes(BYTES_WRITTEN, self.output.scheme(), written);
-        Ok(TaskOutcome { counters: task.counters(), map_output, commit: task.parts.output.prepare()? })
+        Ok(TaskOutcome {
+            counters: task.counters(),
+            map_output,
+            commit: task.pulse.excused(|| task.parts.output.prepare())?,
+        })
     }
 
     fn map(&self, task: &Task, split: &Split, request: &TaskRequest) -> Result<Option<MapOutput>> {
-        let skipped = culprit::set_aside(self, task, split, request.may_skip)?;
+        let skipped = task.pulse.excused(|| culprit::set_aside(self, task, split, request.may_skip))?;
         let mut reader = Progress { task, reader: self.reader_of(split), total: split.bytes() };
         let (mapper, mut input) = (self.mapper_of(split), Selected::new(&mut reader, 0..u64::MAX, &skipped));
         let output = if task.reduces == 0 {
@@ -184,26 +198,17 @@ impl StagedJob {
         task.builtin.lock().count_bytes(BYTES_READ, scheme, reader.reader.bytes_read());
         match (output, &request.shuffle_folder) {
             (Some(output), Some(folder)) => {
-                let (storage, path) =
-                    (self.context.storage(), folder.join(&format!("{}.run", task.attempt())));
-                output.publish(&self.engine.shuffle, storage, &path, task.reduces, task.cancel()).map(Some)
+                let publish = || {
+                    self.publish(&folder.join(&task.attempt().to_string()), &[vec![output]], task.cancel())
+                };
+                Ok(task.pulse.excused(publish)?.pop())
             }
             (output, _) => Ok(output),
         }
     }
 
     fn reduce(&self, task: &Task, request: &TaskRequest) -> Result<()> {
-        let mut places: Vec<_> = request.maps.iter().map(MapOutput::place).collect();
-        let mut planned: Vec<_> = self.splits.iter().map(Split::place).collect();
-        places.sort_unstable();
-        planned.sort_unstable();
-        if places != planned {
-            return Err(error!(
-                Usage,
-                "a reducer needs the output of each of the {} map tasks, once",
-                planned.len()
-            ));
-        }
+        self.input_order().check_cover(&request.maps)?;
         let types = self.engine.reducer().output_types().or(self.engine.pipeline.mapper.output_types());
         let mut part = task.parts.main(types.unwrap_or(RecordTypes::LINES))?;
         self.engine.reduce(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::engine::Engine;
 use super::trial::ScratchOutput;
-use super::{Monitor, StagedJob, Task, catch};
+use super::{Monitor, StagedJob, Task};
 use crate::format::Split;
 use crate::job::AttemptId;
 use crate::job::counters::MAP_SKIPPED_RECORDS;
@@ -69,11 +69,15 @@ impl Search<'_> {
     /// Runs the mapper on some records, with all that it writes thrown away, and gives its failure and its log.
     pub fn probe(&self, wanted: Range<u64>, skipped: &[u64]) -> Result<Option<(Error, String)>> {
         let monitor = Monitor::new(self.cancel.clone(), |_, _| {});
-        let task = self.job.task(self.attempt, Arc::new(ScratchOutput::new(self.job.context())), &monitor)?;
-        let mut reader = self.job.reader_of(self.split);
-        let mut input = Selected::new(&mut reader, wanted, skipped);
-        let result =
-            catch(|| Engine::map_into(&task, self.job.mapper_of(self.split), &mut input, &mut Discard));
+        let output = Arc::new(ScratchOutput::new(self.job.context()));
+        let task = Arc::new(self.job.task(self.attempt, output, &monitor)?);
+        let split = self.split.clone();
+        let skipped = skipped.to_vec();
+        let result = self.job.watched(&task, move |job, task| {
+            let mut reader = job.reader_of(&split);
+            let mut input = Selected::new(&mut reader, wanted, &skipped);
+            Engine::map_into(task, job.mapper_of(&split), &mut input, &mut Discard)
+        });
         match result {
             Err(error) if error.kind() != ErrorKind::Task => Err(error),
             result => Ok(result.err().map(|error| (error, task.log.lock().take_text()))),

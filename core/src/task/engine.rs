@@ -71,7 +71,9 @@ impl Engine {
 
     pub fn gather(&self, task: &Task, maps: &[MapOutput]) -> Result<Partition> {
         let index = task.attempt().task().index();
-        Partition::gather(&self.shuffle, task.context().storage(), maps, index, task.cancel())
+        task.pulse.excused(|| {
+            Partition::gather(&self.shuffle, task.context().storage(), maps, index, task.cancel())
+        })
     }
 
     /// Reduces the task's partition of `maps` into `output`, merging in up to `threads` threads.
@@ -83,7 +85,7 @@ impl Engine {
         output: &mut dyn RecordSink,
     ) -> Result<()> {
         let mut partition = self.gather(task, maps)?;
-        if threads > 1 {
+        if threads > 1 && partition.may_be_cut(&self.shuffle) {
             partition.cut()?;
         }
         let (partition, reducer) = (&partition, self.reducer());
@@ -96,8 +98,9 @@ impl Engine {
         if partition.ranges() == 1 {
             run(&mut *reducer.start(task)?, &mut partition.range(0)?)?;
         } else if reducer.is_stateless() {
-            // A retry then has to run the maps again. Such a reducer is code of this program, and seldom needs one.
-            let frees_input = self.ordering.partitions == 1 && partition.bytes() >= WORTH_FREEING;
+            // A retry then has to run the maps again, so only a first attempt does it.
+            let is_only_reader = self.ordering.partitions == 1 && task.attempt().number() == 0;
+            let frees_input = is_only_reader && partition.bytes >= WORTH_FREEING;
             maps.iter().filter(|_| frees_input).for_each(MapOutput::spend);
             let free = |range| {
                 if frees_input {
@@ -112,8 +115,11 @@ impl Engine {
         }
         let (records, groups) = partition.read_so_far();
         let mut counters = task.builtin.lock();
-        counters.count(SHUFFLED_MAPS, maps.len() as u64);
-        counters.count(REDUCE_SHUFFLE_BYTES, partition.bytes());
+        counters.count(SHUFFLED_MAPS, maps.iter().map(MapOutput::maps).sum::<usize>() as u64);
+        counters.count(REDUCE_SHUFFLE_BYTES, partition.bytes);
+        if partition.reads > 0 {
+            counters.add("Shuffle", "Reads from storage", partition.reads as i64);
+        }
         counters.count(REDUCE_INPUT_RECORDS, records);
         counters.count(REDUCE_INPUT_GROUPS, if self.pipeline.reducer_groups { 0 } else { groups });
         counters.count(REDUCE_OUTPUT_RECORDS, output.records);
@@ -140,6 +146,7 @@ impl RecordSource for Metered<'_, dyn RecordSource + '_> {
         self.task.cancel().check()?;
         let is_filled = self.inner.fill(batch)?;
         self.records += batch.len() as u64;
+        self.task.pulse.beat();
         Ok(is_filled)
     }
 }
@@ -147,6 +154,7 @@ impl RecordSource for Metered<'_, dyn RecordSource + '_> {
 impl<T: ?Sized> Metered<'_, T> {
     fn count_written(&mut self, spans: &[Span]) -> Result<()> {
         self.records += spans.len() as u64;
+        self.task.pulse.beat();
         let lengths =
             spans.iter().map(|span| span.key_end - span.key_start + (span.value_end - span.value_start));
         self.bytes += lengths.map(u64::from).sum::<u64>();
@@ -179,6 +187,7 @@ impl RecordSource for Accounted<'_> {
         let is_filled = self.source.fill(batch)?;
         let (read, due) = (self.partition.read_so_far().0, self.partition.records());
         self.task.set_progress(read, due);
+        self.task.pulse.beat();
         if !is_filled && read != due {
             bail!(Corrupt, "the map tasks wrote {due} records for this reducer, and the merge gave {read}");
         }

@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 
 use super::log::{Log, for_terminal};
 use super::parts::Parts;
+use super::pulse::Pulse;
 use crate::format::Split;
 use crate::fs::FsPath;
 use crate::job::shipping::Shipped;
 use crate::job::{AttemptId, Counters};
-use crate::{Cancel, Configuration, Context, Result, bail};
+use crate::{Cancel, CancelGuard, Configuration, Context, Result, bail};
 
 const COUNTERS_MAX: &str = "mapreduce.job.counters.max";
 /// Hadoop's default of 120 refuses ordinary jobs; this only bounds the memory.
@@ -77,7 +78,9 @@ pub struct Task {
     split: Option<Split>,
     work_folder: Option<PathBuf>,
     monitor: Monitor,
+    _stops_with_monitor: CancelGuard,
     percent: AtomicU32,
+    pub(crate) pulse: Pulse,
     pub(crate) reduces: usize,
     pub(crate) parts: Parts,
     pub(crate) builtin: Mutex<Counters>,
@@ -94,22 +97,24 @@ impl Task {
         work: Option<&Path>,
         monitor: &Monitor,
     ) -> Self {
-        let (percent, builtin, own, log, status) = Default::default();
-        let (context, attempt) = (parts.context.clone(), parts.attempt.clone());
-        let (work_folder, monitor) = (work.map(Into::into), monitor.clone());
+        // The attempt has a request of its own, so that a time-out stops nothing else.
+        let cancel = Cancel::default();
+        let own_cancel = cancel.clone();
         Self {
-            context,
-            attempt,
+            context: parts.context.clone(),
+            attempt: parts.attempt.clone(),
             split,
-            work_folder,
-            monitor,
-            percent,
+            work_folder: work.map(Into::into),
+            _stops_with_monitor: monitor.cancel.on_request(move || own_cancel.request()),
+            monitor: Monitor { cancel, ..monitor.clone() },
+            percent: AtomicU32::new(0),
+            pulse: Pulse::default(),
             reduces,
             parts,
-            builtin,
-            own,
-            log,
-            status,
+            builtin: Mutex::default(),
+            own: Mutex::default(),
+            log: Mutex::default(),
+            status: Mutex::default(),
         }
     }
 
@@ -183,6 +188,7 @@ impl Task {
 
     /// Says what the task is doing, for the progress display and `howdah job -status`.
     pub fn set_status(&self, status: &str) {
+        self.pulse.beat();
         let status = for_terminal(status);
         self.monitor.report(self.percent.load(Relaxed) as f32 / 100.0, Some(&status));
         *self.status.lock() = Some(status);
@@ -190,6 +196,7 @@ impl Task {
 
     /// Appends to the attempt's log, which `howdah job -logs` and the failure report show.
     pub fn log(&self, text: &[u8]) {
+        self.pulse.beat();
         if self.monitor.echoes_log {
             drop(std::io::stderr().write_all(text));
         }
@@ -201,6 +208,11 @@ impl Task {
         if self.percent.fetch_max(percent, Relaxed) < percent {
             self.monitor.report(percent as f32 / 100.0, None);
         }
+    }
+
+    /// Changes when the job's code adds to a counter.
+    pub(super) fn own_total(&self) -> i64 {
+        self.own.lock().values().fold(0, |sum, counter| sum.wrapping_add(counter.0.load(Relaxed)))
     }
 
     pub(super) fn counters(&self) -> Counters {

@@ -74,7 +74,12 @@ struct ChannelSink<'a> {
 impl RecordSink for ChannelSink<'_> {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         let full = std::mem::replace(batch, self.spare.lock().pop().unwrap_or_default());
-        self.sender.send(Ok(Some(full))).map_err(|_| error!(Killed, "the reducer stopped reading"))
+        // A batch of large records takes the places of several, so that few of them wait.
+        let places = std::iter::repeat_with(Batch::default).take(full.data().len() / BATCH_FOOTPRINT);
+        let send = |batch| {
+            self.sender.send(Ok(Some(batch))).map_err(|_| error!(Killed, "the reducer stopped reading"))
+        };
+        [full].into_iter().chain(places).try_for_each(send)
     }
 }
 
@@ -93,8 +98,14 @@ impl RecordSource for InOrder<'_> {
                 return Ok(false);
             };
             if let Some(full) = range.recv().map_err(|_| lost_worker())?? {
-                self.spare.lock().push(std::mem::replace(batch, full));
                 self.current = Some(range);
+                if full.is_empty() {
+                    continue;
+                }
+                let mut used = std::mem::replace(batch, full);
+                if used.data_mut().capacity() <= 2 * BATCH_FOOTPRINT {
+                    self.spare.lock().push(used);
+                }
                 return Ok(true);
             }
             self.done.send(()).map_err(|_| lost_worker())?;

@@ -168,6 +168,12 @@ impl Pipeline {
         Self { combiner: Some(Combine::Sorted(combiner)), ..self }
     }
 
+    /// Adds a combiner that joins each value to its key's total on arrival, by hash, before anything is sorted.
+    #[must_use]
+    pub fn with_fold(self, fold: Arc<dyn Fold>) -> Self {
+        Self { combiner: Some(Combine::Fold(fold)), ..self }
+    }
+
     pub(crate) fn mapper_for(&self, tag: Option<&str>) -> &Arc<dyn Stage> {
         let own = self.tagged_mappers.iter().find(|(known, _)| Some(known.as_str()) == tag);
         own.map_or(&self.mapper, |(_, mapper)| mapper)

@@ -175,7 +175,7 @@ impl Replay {
         if std::fs::read_dir(&folder)?.next().is_some() {
             bail!(AlreadyExists, "{} already holds files; name a new folder", folder.display());
         }
-        self.job.work_folder = OnceLock::from(WorkFolder::kept(&self.job.context, &folder));
+        self.job.work_folder = OnceLock::from(WorkFolder::kept(&self.job.context, &folder)).into();
         let output = Arc::new(ScratchOutput::inside(&self.job.context, &folder.join("output"))?);
         let task = self.job.task(&self.attempt, output, &Monitor::foreground())?;
         let partition = self.job.engine.gather(&task, &self.map_outputs()?)?;

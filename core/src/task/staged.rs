@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::engine::Engine;
+use super::order::InputOrder;
 use super::shipped::WorkFolder;
 use crate::commit::{CommitMessage, OutputCommitter, committer_for};
 use crate::format::{FileRange, Source, Split};
@@ -11,17 +12,21 @@ use crate::fs::FsPath;
 use crate::job::{AttemptId, JobId, JobProfile, TaskKind, pipeline_of, staging};
 use crate::{Configuration, Context, Result, keys};
 
-/// A job as its staging folder describes it.
+/// A job as its staging folder describes it. Clones share its memory budget.
+#[derive(Clone)]
 pub struct StagedJob {
     pub(super) context: Context,
     id: JobId,
     folder: FsPath,
-    pub(super) splits: Vec<Split>,
-    pub(super) sources: Vec<Source>,
-    pub(super) engine: Engine,
+    pub(super) splits: Arc<Vec<Split>>,
+    order: Arc<OnceLock<InputOrder>>,
+    pub(super) sources: Arc<Vec<Source>>,
+    pub(super) engine: Arc<Engine>,
+    /// For the maps and for the reduces: whether they run other programs.
+    runs_programs: [bool; 2],
     pub(super) output: FsPath,
     pub(super) committer: Arc<dyn OutputCommitter>,
-    pub(super) work_folder: OnceLock<Result<Option<WorkFolder>>>,
+    pub(super) work_folder: Arc<OnceLock<Result<Option<WorkFolder>>>>,
 }
 
 impl StagedJob {
@@ -37,13 +42,18 @@ impl StagedJob {
         let job = Self {
             id: context.conf().require(keys::JOB_ID)?.parse()?,
             folder: folder.clone(),
-            splits: staging::read_splits(base, folder)?,
-            sources: Source::all(&context)?,
-            engine: Engine::new(&context, pipeline_of(&context)?)?,
+            splits: staging::read_splits(base, folder)?.into(),
+            order: Arc::default(),
+            sources: Source::all(&context)?.into(),
+            engine: Engine::new(&context, pipeline_of(&context)?)?.into(),
+            runs_programs: crate::resume::Ingredients::of(&context).map(|own| {
+                [&own.map_commands, &own.reduce_commands]
+                    .map(|commands| own.is_external || !commands.is_empty())
+            })?,
             committer: committer_for(&context, &output)?,
             output,
             context,
-            work_folder: OnceLock::new(),
+            work_folder: Arc::default(),
         };
         let is_sound = |range: &&FileRange| {
             range.source < job.sources.len()
@@ -62,6 +72,9 @@ impl StagedJob {
         if read.chain([&job.output, folder]).any(|path| path.scheme() != "file") {
             job.engine.shuffle.budget.set_aside(crate::resources::transfer_memory(job.context.conf())?);
         }
+        if folder.scheme() != "file" {
+            job.engine.shuffle.cross_network();
+        }
         Ok(job)
     }
 
@@ -75,6 +88,10 @@ impl StagedJob {
         &self.folder
     }
 
+    pub(crate) fn shuffle_folder(&self) -> FsPath {
+        self.folder.join("shuffle")
+    }
+
     /// Its configuration and plugins.
     pub fn context(&self) -> &Context {
         &self.context
@@ -83,6 +100,14 @@ impl StagedJob {
     /// The input of each map task.
     pub fn splits(&self) -> &[Split] {
         &self.splits
+    }
+
+    pub(crate) fn runs_programs(&self, kind: TaskKind) -> bool {
+        self.runs_programs[usize::from(kind == TaskKind::Reduce)]
+    }
+
+    pub(crate) fn input_order(&self) -> &InputOrder {
+        self.order.get_or_init(|| InputOrder::of(&self.splits))
     }
 
     /// The number of tasks of a kind.

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::{Data, Encode, Role};
 use crate::record::{Batch, DataType, RecordSink, RecordTypes};
-use crate::task::{PartFile, Task};
+use crate::task::{PartFile, Pulse, Task};
 use crate::{Error, Result, bail};
 
 /// Offsets in a batch have 32 bits.
@@ -41,14 +41,15 @@ fn append<K, V>(
 pub struct Emitter<'a, K, V> {
     batch: Batch,
     sink: &'a mut dyn RecordSink,
+    pulse: &'a Pulse,
     is_output: bool,
     failure: Option<Error>,
     types: PhantomData<fn(K, V)>,
 }
 
 impl<'a, K: Data, V: Data> Emitter<'a, K, V> {
-    pub(super) fn new(sink: &'a mut dyn RecordSink, is_output: bool) -> Self {
-        Self { batch: Batch::default(), sink, is_output, failure: None, types: PhantomData }
+    pub(super) fn new(sink: &'a mut dyn RecordSink, pulse: &'a Pulse, is_output: bool) -> Self {
+        Self { batch: Batch::default(), sink, pulse, is_output, failure: None, types: PhantomData }
     }
 
     /// Writes a record. If that fails, the attempt fails once the present call returns.
@@ -57,6 +58,7 @@ impl<'a, K: Data, V: Data> Emitter<'a, K, V> {
         if let Err(error) = append(&mut self.batch, self.is_output, &key, &value) {
             self.failure.get_or_insert(error);
         }
+        self.pulse.beat();
         if self.batch.is_full() {
             self.pass_on();
         }

@@ -8,7 +8,7 @@ use super::emitter::output_types;
 use super::{Data, Emitter, Mapper, Reducer, Role, Values};
 use crate::job::counters::REDUCE_INPUT_GROUPS;
 use crate::record::{Batch, RecordSink, RecordSource, RecordTypes};
-use crate::task::{Operator, SortOrder, Stage, Task, catch};
+use crate::task::{Operator, Pulse, SortOrder, Stage, Task, catch};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) type Make<T> = Box<dyn Fn(&Task) -> Result<T> + Send + Sync>;
@@ -17,7 +17,7 @@ pub(super) struct MapStage<M>(pub Make<M>);
 
 impl<M: Mapper> Stage for MapStage<M> {
     fn start<'a>(&'a self, task: &'a Task) -> Result<Box<dyn Operator + 'a>> {
-        Ok(Box::new(Mapping { mapper: self.0(task)?, is_output: task.reduces == 0 }))
+        Ok(Box::new(Mapping { mapper: self.0(task)?, pulse: &task.pulse, is_output: task.reduces == 0 }))
     }
 
     fn output_types(&self) -> Option<RecordTypes> {
@@ -25,18 +25,23 @@ impl<M: Mapper> Stage for MapStage<M> {
     }
 }
 
-struct Mapping<M> {
+struct Mapping<'a, M> {
     mapper: M,
+    pulse: &'a Pulse,
     is_output: bool,
 }
 
-impl<M: Mapper> Operator for Mapping<M> {
+impl<M: Mapper> Operator for Mapping<'_, M> {
     fn process(&mut self, input: &mut dyn RecordSource, output: &mut dyn RecordSink) -> Result<()> {
-        let (mut out, mut batch) = (Emitter::new(output, self.is_output), Batch::default());
+        let mut out = Emitter::new(output, self.pulse, self.is_output);
+        let mut batch = Batch::default();
         while input.refill(&mut batch)? {
             let mut done = 0;
             let mapped = catch(|| {
-                batch.records().try_for_each(|record| self.mapper.map(record, &mut out).map(|()| done += 1))
+                batch.records().try_for_each(|record| {
+                    self.pulse.beat();
+                    self.mapper.map(record, &mut out).map(|()| done += 1)
+                })
             });
             out.check()?;
             mapped.map_err(|error| blame_record(error, &batch, done))?;
@@ -45,7 +50,7 @@ impl<M: Mapper> Operator for Mapping<M> {
     }
 
     fn finish(&mut self, output: &mut dyn RecordSink) -> Result<()> {
-        let mut out = Emitter::new(output, self.is_output);
+        let mut out = Emitter::new(output, self.pulse, self.is_output);
         self.mapper.finish(&mut out)?;
         out.close()
     }
@@ -93,9 +98,10 @@ struct Reducing<'a, K, V, R> {
 
 impl<K: Data, V: Data, R: Reducer<K, V>> Operator for Reducing<'_, K, V, R> {
     fn process(&mut self, input: &mut dyn RecordSource, output: &mut dyn RecordSink) -> Result<()> {
-        let (mut values, mut out) =
-            (Values::new(input, self.stage.grouping.as_deref()), Emitter::new(output, true));
-        let (mut key, mut groups) = (Vec::new(), 0);
+        let mut values = Values::new(input, &self.task.pulse, self.stage.grouping.as_deref());
+        let mut out = Emitter::new(output, &self.task.pulse, true);
+        let mut key = Vec::new();
+        let mut groups = 0;
         while values.next_group(&mut key)? {
             let reduced = self.reducer.reduce(K::view(Role::Key, &key)?, &mut values, &mut out);
             values.check()?;
@@ -110,7 +116,7 @@ impl<K: Data, V: Data, R: Reducer<K, V>> Operator for Reducing<'_, K, V, R> {
     }
 
     fn finish(&mut self, output: &mut dyn RecordSink) -> Result<()> {
-        let mut out = Emitter::new(output, true);
+        let mut out = Emitter::new(output, &self.task.pulse, true);
         self.reducer.finish(&mut out)?;
         out.close()
     }

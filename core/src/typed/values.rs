@@ -4,12 +4,13 @@ use std::marker::PhantomData;
 
 use super::{Data, Role};
 use crate::record::{Batch, Record, RecordSource, Slack};
-use crate::task::SortOrder;
+use crate::task::{Pulse, SortOrder};
 use crate::{Error, Result};
 
 /// The values of one key, in input order.
 pub struct Values<'a, K, V> {
     source: &'a mut dyn RecordSource,
+    pulse: &'a Pulse,
     batch: Batch,
     next: usize,
     has_ended: bool,
@@ -24,20 +25,23 @@ pub struct Values<'a, K, V> {
 }
 
 impl<'a, K: Data, V: Data> Values<'a, K, V> {
-    pub(super) fn new(source: &'a mut dyn RecordSource, grouping: Option<&'a dyn SortOrder>) -> Self {
-        let (batch, group, candidate, failure, types) = Default::default();
-        let next_belongs = Some(false);
+    pub(super) fn new(
+        source: &'a mut dyn RecordSource,
+        pulse: &'a Pulse,
+        grouping: Option<&'a dyn SortOrder>,
+    ) -> Self {
         Self {
             source,
-            batch,
+            pulse,
+            batch: Batch::default(),
             next: 0,
             has_ended: false,
             grouping,
-            group,
-            candidate,
-            next_belongs,
-            failure,
-            types,
+            group: Vec::new(),
+            candidate: Vec::new(),
+            next_belongs: Some(false),
+            failure: None,
+            types: PhantomData,
         }
     }
 
@@ -49,6 +53,7 @@ impl<'a, K: Data, V: Data> Values<'a, K, V> {
             return self.failure.take().map_or(Ok(false), Err);
         }
         let first = self.batch.get(self.next).map_or(Slack::exact(&[]), |record| record.key_with_slack());
+        self.pulse.beat();
         key.clear();
         first.append_to(key);
         self.group.clear();
@@ -109,6 +114,7 @@ impl<'a, K: Data, V: Data> Values<'a, K, V> {
     #[inline(always)]
     fn read<'v, T>(&'v mut self, decode: impl FnOnce(Record<'v>) -> Result<T>) -> Option<T> {
         let index = self.next_in_group()?;
+        self.pulse.beat();
         let Self { batch, failure, .. } = self;
         decode(batch.get(index)?).map_err(|error| failure.get_or_insert(error)).ok()
     }

@@ -1,13 +1,11 @@
 //! Runs a job inside an allocation that the client is already in: `srun` for the workers, the client for the rest.
 
+use howdah_core::Result;
 use howdah_core::job::TaskKind;
-use howdah_core::{Cancel, Result};
+use howdah_core::protocol::cluster::{PerKind, Round, Run, Step};
 
-use crate::board::{Board, PerKind, Stop, Tickets};
 use crate::commands::{call, command};
-use crate::finish::{self, Next};
 use crate::script;
-use crate::settings::Stage;
 
 /// Set for the allocation's own tasks. `srun` would take them for what a worker asks.
 const TASK_SHAPE: [&str; 7] = [
@@ -25,59 +23,48 @@ fn nodes() -> usize {
 }
 
 /// One worker a node, with all the cores that the allocation has there. One that dies leaves the others alone.
-fn options(board: &Board, workers: usize) -> Vec<String> {
+fn options(run: &Run, workers: usize) -> Vec<String> {
     let fixed = "--ntasks-per-node=1 --overlap --cpu-bind=none --mpi=none --export=ALL --kill-on-bad-exit=0 --no-kill --wait=0";
-    let own = [
-        format!("--job-name={}", board.run.slurm_name()),
-        format!("--nodes={workers}"),
-        format!("--ntasks={workers}"),
-    ];
+    let own =
+        [format!("--job-name={}", run.name()), format!("--nodes={workers}"), format!("--ntasks={workers}")];
     own.into_iter().chain(fixed.split(' ').map(String::from)).collect()
 }
 
-fn script(board: &Board, round: usize, kind: TaskKind) -> Result<String> {
-    script::of(board, round, Stage::Tasks(kind), "$SLURM_PROCID")
+fn workers(round: &Round) -> PerKind {
+    PerKind { maps: round.tasks.maps.min(nodes()), reduces: round.tasks.reduces.min(nodes()) }
 }
 
-pub fn describe(board: &Board) -> Result<String> {
-    let mut text = Vec::new();
-    for (kind, tasks) in
-        [(TaskKind::Map, board.run.profile.maps), (TaskKind::Reduce, board.run.profile.reduces)]
-    {
-        let (stage, options) = (Stage::Tasks(kind), options(board, tasks.min(nodes())).join(" "));
-        let script = script(board, 1, kind)?;
-        text.extend(
-            (tasks > 0).then(|| format!("# The {stage} step: srun {options} bash -c SCRIPT\n{script}")),
-        );
-    }
-    Ok(text.join("\n"))
+/// Each step that has workers, with `srun`'s options and the script.
+fn steps(run: &Run, round: &Round) -> Result<Vec<(Step, Vec<String>, String)>> {
+    let kinds = [TaskKind::Map, TaskKind::Reduce].into_iter().filter(|&kind| round.tasks.of(kind) > 0);
+    let step_of = |kind| {
+        let script = script::of(run, round, Step::Tasks(kind), "$SLURM_PROCID")?;
+        Ok((Step::Tasks(kind), options(run, workers(round).of(kind)), script))
+    };
+    kinds.map(step_of).collect()
 }
 
-/// Runs rounds until the job ends. None means that it was committed.
-pub fn drive(board: &Board, mut tickets: Tickets) -> Result<Option<Stop>> {
-    let (order, mut number) = (script::order(board)?, 0);
-    loop {
-        number += 1;
-        let workers = PerKind::new(|kind| Ok(tickets.of(kind).len().min(nodes())))?;
-        let round = board.open_round(number, &tickets, workers)?;
-        for kind in [TaskKind::Map, TaskKind::Reduce] {
-            if *workers.of(kind) == 0 || board.is_stopping()? {
-                continue;
-            }
-            let mut srun = command("srun", |name| TASK_SHAPE.iter().any(|start| name.starts_with(start)));
-            srun.args(options(board, *workers.of(kind))).args(["bash", "-c", &script(board, number, kind)?]);
-            let has_started = || board.has(&format!("beats-{number}"));
-            match call(srun.env(script::ORDER, &order), "") {
-                Err(refusal) if !has_started()? => {
-                    return Ok(Some(Stop::failed(finish::with_logs(board, refusal))));
-                }
-                // What a worker that died left undone is in the files.
-                _ => {}
-            }
+pub fn describe(run: &Run, round: &Round) -> Result<String> {
+    let text = |(step, options, script): (Step, Vec<String>, String)| {
+        format!("# The {step} step: srun {} bash -c SCRIPT\n{script}", options.join(" "))
+    };
+    Ok(steps(run, round)?.into_iter().map(text).collect::<Vec<_>>().join("\n"))
+}
+
+/// Runs a round's workers, and waits for them.
+pub fn run(run: &Run, round: &Round) -> Result<()> {
+    run.open(round, workers(round))?;
+    for (_, options, script) in steps(run, round)? {
+        if run.is_stopping()? {
+            break;
         }
-        match finish::round(board, &round, &Cancel::default())? {
-            Next::Round(left) => tickets = left,
-            Next::End(stop) => return Ok(stop),
+        let mut srun = command("srun", |name| TASK_SHAPE.iter().any(|start| name.starts_with(start)));
+        srun.args(options).args(["bash", "-c", &script]).env(script::ORDER, run.order()?);
+        match call(&mut srun, "") {
+            Err(refusal) if !run.has_begun(round)? => return Err(refusal),
+            // What a worker that died left undone is in the log.
+            _ => {}
         }
     }
+    Ok(())
 }

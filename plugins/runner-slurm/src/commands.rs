@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use howdah_core::{Result, ResultExt, bail, error};
+use howdah_core::{Result, ResultExt, error};
 
 /// One job of the user's, or one element of an array, as `squeue` lists it.
 #[derive(Clone)]
@@ -49,6 +49,11 @@ pub fn command(program: &str, is_dropped: impl Fn(&str) -> bool) -> Command {
 
 /// Gives what a command prints. If it fails, the error is in its own words.
 pub fn call(command: &mut Command, input: &str) -> Result<String> {
+    answer(command, input)?.map_err(|words| error!(Other, "{words}"))
+}
+
+/// What a command prints, or its words of refusal.
+fn answer(command: &mut Command, input: &str) -> Result<Result<String, String>> {
     let program = command.get_program().to_string_lossy().into_owned();
     let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = started.context(|| format!("cannot run Slurm's {program}"))?;
@@ -56,31 +61,42 @@ pub fn call(command: &mut Command, input: &str) -> Result<String> {
     drop(child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes())));
     let output = child.wait_with_output()?;
     if !output.status.success() {
-        bail!(
-            Other,
-            "{program} failed ({}):\n{}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr).trim_end()
-        );
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Ok(Err(format!("{program} failed ({}):\n{}", output.status, said.trim_end())));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(Ok(String::from_utf8_lossy(&output.stdout).into_owned()))
 }
 
 fn own_jobs() -> String {
     format!("--user={}", rustix::process::getuid().as_raw())
 }
 
-/// Submits `script` with one more variable in its environment, and gives the job's id.
-pub fn sbatch(options: &[String], script: &str, (name, value): (&str, &str)) -> Result<String> {
+pub enum Submitted {
+    /// Its id.
+    Job(String),
+    /// The user has too many jobs, in `sbatch`'s words.
+    OverLimit(String),
+}
+
+/// Submits `script` with one more variable in its environment.
+pub fn sbatch(options: &[String], script: &str, (name, value): (&str, &str)) -> Result<Submitted> {
     // What describes the job that this process is in must not pass for the new job's.
     let is_dropped = |name: &str| match name.strip_prefix("SLURM_") {
         Some(rest) => !rest.starts_with("CONF") && !["CLUSTERS", "JWT"].contains(&rest),
         None => ["SBATCH_ARRAY_INX", "SBATCH_WAIT"].contains(&name),
     };
-    let printed = call(command("sbatch", is_dropped).args(options).env(name, value), script)?;
+    let printed = match answer(command("sbatch", is_dropped).args(options).env(name, value), script)? {
+        Ok(printed) => printed,
+        // Only accounting knows a user's submit limits, and `sbatch` names the one that was hit.
+        Err(words) if words.contains("MaxSubmit") || words.contains("GrpSubmit") => {
+            return Ok(Submitted::OverLimit(words));
+        }
+        Err(words) => return Err(error!(Other, "{words}")),
+    };
     // A site's wrapper may print more than `ID` or `ID;CLUSTER`.
     let id = printed.lines().rev().find_map(|line| line.split(';').next()?.trim().parse::<u64>().ok());
-    id.map(|id| id.to_string()).ok_or_else(|| error!(Other, "sbatch gave no job id: {}", printed.trim()))
+    id.map(|id| Submitted::Job(id.to_string()))
+        .ok_or_else(|| error!(Other, "sbatch gave no job id: {}", printed.trim()))
 }
 
 /// Cancels the jobs that `filters` pick: ids, or `--name=…`.

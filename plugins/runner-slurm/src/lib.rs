@@ -1,46 +1,80 @@
-//! The `slurm` runner: Slurm schedules the workers, and they share out the tasks through files.
+//! The `slurm` runner: how Slurm starts, watches and stops workers. All else is [`howdah_core::protocol::cluster`].
 //!
 //! ```text
-//! round:  map workers ─afterany─► reduce workers ─afterany─► commit step ─► the output, or another round
+//! round:  map workers ─afterany─► reduce workers ─afterany─► commit step
 //! ```
-//! No process of ours outlives its own work. A task whose worker was lost waits for the next round, so nobody
-//! needs a lease or a common clock. A job's first submission and each `resume` is a *run* of one or more rounds.
 
 mod allocation;
-mod board;
 mod chain;
-mod client;
 mod commands;
-mod ending;
-mod finish;
-mod lanes;
 mod queue;
-mod records;
-mod runner;
 mod script;
 mod settings;
-mod settling;
-mod worker;
 
-use std::sync::Arc;
+use howdah_core::job::TaskKind;
+use howdah_core::protocol::cluster::{self, Cluster, Liveness, Round, Run};
+use howdah_core::{Configuration, Registry, Result, ResultExt};
+use parking_lot::Mutex;
 
-use howdah_core::protocol::SubmissionProtocol;
-use howdah_core::protocol::worker::WorkerProgram;
-use howdah_core::{Plugin, Registry, Result};
-
-const NAME: &str = "slurm";
-/// Of every file that this runner writes.
-const FORMAT_VERSION: u32 = 1;
+use self::queue::Queue;
+use self::settings::Settings;
 
 howdah_core::register_plugins!(register);
 
 /// Adds the `slurm` runner, and the program of its workers.
 pub fn register(registry: &mut Registry) -> Result<()> {
     registry.add_keys(settings::KEYS);
-    registry.add(Plugin::new::<dyn SubmissionProtocol>(NAME, "workers that Slurm schedules", |context| {
-        Ok(Arc::new(runner::SlurmRunner::new(context)?))
-    }))?;
-    registry.add(Plugin::new::<dyn WorkerProgram>(NAME, "runs a job's tasks on a Slurm node", |_| {
-        Ok(Arc::new(worker::Program))
-    }))
+    cluster::register(registry, "slurm", "workers that Slurm schedules", |context| {
+        Ok(Slurm(Mutex::new(Queue::new(Settings(context.conf()).poll()?))))
+    })
+}
+
+struct Slurm(Mutex<Queue>);
+
+impl Cluster for Slurm {
+    fn allocation(&self, conf: &Configuration) -> Result<Option<String>> {
+        Settings(conf).allocation()
+    }
+
+    fn check(&self, conf: &Configuration) -> Result<usize> {
+        Settings(conf).check()?;
+        Settings(conf).slots(TaskKind::Map)
+    }
+
+    fn describe(&self, run: &Run, round: &Round) -> Result<String> {
+        if run.allocation().is_some() {
+            allocation::describe(run, round)
+        } else {
+            chain::describe(run, round)
+        }
+    }
+
+    fn start(&self, run: &Run, round: &Round) -> Result<()> {
+        if run.allocation().is_some() {
+            return allocation::run(run, round);
+        }
+        chain::submit(run, round).context(|| "Slurm did not take the job")?;
+        self.0.lock().restart();
+        Ok(())
+    }
+
+    fn look(&self, run: &Run, accepted: u64, is_stopping: bool) -> Liveness {
+        self.0.lock().look(run, accepted, is_stopping)
+    }
+
+    fn mishaps(&self, run: &Run) -> String {
+        queue::mishaps(run, &commands::squeue().unwrap_or_default())
+    }
+
+    fn stop(&self, run: &Run) -> Result<()> {
+        commands::scancel(&[format!("--name={}", run.name())])
+    }
+
+    fn fit(&self, conf: &mut Configuration, kind: TaskKind) -> Result<()> {
+        settings::fit_to_node(conf, kind)
+    }
+
+    fn size(&self) -> Result<(usize, usize)> {
+        commands::size_of_cluster()
+    }
 }

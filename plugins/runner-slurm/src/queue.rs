@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use howdah_core::Result;
 use howdah_core::job::{now, warn};
+use howdah_core::protocol::cluster::{Liveness, Run};
 
 use crate::commands::{Entry, squeue};
-use crate::records::Run;
 use crate::script::BLIND;
 
 /// The pause grows to this many times the first.
@@ -25,10 +25,10 @@ const HOPELESS: [&str; 4] = [
 ];
 
 /// One answer of `squeue`.
-pub struct Snapshot {
+struct Snapshot {
     /// When it was asked for, in milliseconds since 1970.
-    pub taken: u64,
-    pub entries: Vec<Entry>,
+    taken: u64,
+    entries: Vec<Entry>,
 }
 
 pub struct Queue {
@@ -58,15 +58,39 @@ impl Queue {
         self.asked.get_or_insert_with(Instant::now);
     }
 
-    /// The same, once, for a run that is stopping.
-    pub fn hurry(&mut self, run: &Run) {
-        if self.hurried_for.insert(run.slurm_name()) {
+    /// Whether a run that Slurm `accepted` at that time has jobs left.
+    pub fn look(&mut self, run: &Run, accepted: u64, is_stopping: bool) -> Liveness {
+        if is_stopping && self.hurried_for.insert(run.name()) {
             self.pause = HURRIED.min(self.first_pause);
+        }
+        let Some(seen) = self.recent().filter(|seen| accepted <= seen.taken) else {
+            return Liveness::Alive(None);
+        };
+        let is_alive = |seen: &Snapshot| jobs_of(run, &seen.entries).any(Entry::is_active);
+        if is_alive(&seen) {
+            let hopeless = pending(run, &seen.entries).find(|entry| HOPELESS.contains(&&*entry.reason));
+            let waits = |entry: &Entry| format!("Slurm job {} is waiting: {}", entry.id, entry.reason);
+            return match hopeless {
+                Some(entry) => Liveness::Hopeless(format!(
+                    "Slurm will never start its job {}: {}",
+                    entry.id, entry.reason
+                )),
+                None => Liveness::Alive(pending(run, &seen.entries).next().map(waits)),
+            };
+        }
+        // The clocks of two machines were compared above, so a death is confirmed before it is declared.
+        let Some(seen) = self.fresh().ok().filter(|seen| !is_alive(seen)) else {
+            return Liveness::Alive(None);
+        };
+        let last =
+            jobs_of(run, &seen.entries).max_by_key(|entry| entry.id.split('_').next()?.parse::<u64>().ok());
+        Liveness::Gone {
+            has_completed: run.allocation().is_none() && last.is_some_and(|last| last.state == "COMPLETED"),
         }
     }
 
     /// The latest answer, after asking again if that is due. A controller that is away says nothing of any job.
-    pub fn recent(&mut self) -> Option<Arc<Snapshot>> {
+    fn recent(&mut self) -> Option<Arc<Snapshot>> {
         if self.asked.is_none_or(|asked| asked.elapsed() >= self.pause) {
             self.pause = (self.pause * 3 / 2).min(self.first_pause * BACK_OFF);
             return self.fresh().ok();
@@ -74,9 +98,11 @@ impl Queue {
         self.latest.clone()
     }
 
-    pub fn fresh(&mut self) -> Result<Arc<Snapshot>> {
-        let (taken, entries) = (now(), squeue());
-        (self.asked, self.latest) = (Some(Instant::now()), None);
+    fn fresh(&mut self) -> Result<Arc<Snapshot>> {
+        let taken = now();
+        let entries = squeue();
+        self.asked = Some(Instant::now());
+        self.latest = None;
         let entries = entries.inspect_err(|error| {
             if !std::mem::replace(&mut self.has_warned, true) {
                 warn(error);
@@ -87,27 +113,14 @@ impl Queue {
 }
 
 /// The Slurm jobs that `run` lives in.
-pub fn jobs_of<'a>(run: &'a Run, entries: &'a [Entry]) -> impl Iterator<Item = &'a Entry> {
-    let name = run.slurm_name();
-    entries
-        .iter()
-        .filter(move |entry| run.allocation.as_ref().map_or(entry.name == name, |own| entry.number == *own))
+fn jobs_of<'a>(run: &'a Run, entries: &'a [Entry]) -> impl Iterator<Item = &'a Entry> {
+    let name = run.name();
+    entries.iter().filter(move |entry| run.allocation().map_or(entry.name == name, |own| entry.number == own))
 }
 
 fn pending<'a>(run: &'a Run, entries: &'a [Entry]) -> impl Iterator<Item = &'a Entry> {
     jobs_of(run, entries)
         .filter(|entry| entry.state == "PENDING" && !["Dependency", "None"].contains(&&*entry.reason))
-}
-
-/// Why the run's next job has not started, in Slurm's word.
-pub fn reason_to_wait(run: &Run, entries: &[Entry]) -> Option<String> {
-    pending(run, entries).next().map(|entry| format!("Slurm job {} is waiting: {}", entry.id, entry.reason))
-}
-
-/// The same, if it never will.
-pub fn reason_to_give_up(run: &Run, entries: &[Entry]) -> Option<String> {
-    let entry = pending(run, entries).find(|entry| HOPELESS.contains(&&*entry.reason))?;
-    Some(format!("Slurm will never start its job {}: {}", entry.id, entry.reason))
 }
 
 /// A line for each of the run's Slurm jobs that ended badly.
@@ -117,7 +130,7 @@ pub fn mishaps(run: &Run, entries: &[Entry]) -> String {
         let how = match entry.exit_code {
             Some(BLIND) => format!(
                 ", which cannot see the staging folder {} or the program; put them on shared storage",
-                run.folder
+                run.folder()
             ),
             Some(code @ 1..) if entry.state == "FAILED" => format!(", with status {code}"),
             _ => String::new(),

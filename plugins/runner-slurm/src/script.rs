@@ -1,23 +1,18 @@
 //! The script that starts a worker on a node.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use howdah_core::job::CLIENT_FOLDER;
+use howdah_core::protocol::cluster::{Round, Run, Step};
 use howdah_core::protocol::worker;
 use howdah_core::{Result, error, keys};
 
-use crate::board::Board;
-use crate::settings::{SETUP, Stage};
+use crate::settings::{SETUP, Settings};
 
 /// Carries the worker's order, which may hold secrets and so stays out of the script.
 pub const ORDER: &str = "HOWDAH_ORDER";
 /// The exit status of a worker that cannot see what it needs: `EX_CONFIG`.
 pub const BLIND: u32 = 78;
-/// Where such a worker says so, in the job's folder of the history.
-pub const BLIND_LOG: &str = "unseen.log";
-/// Longer values are lists of input and the like, which a worker reads from `job.xml`.
-const LONGEST_SETTING: usize = 4096;
 
 pub fn quote(text: &str) -> Result<String> {
     shlex::try_quote(text).map(Into::into).map_err(|_| error!(Config, "a script cannot hold {text:?}"))
@@ -27,25 +22,13 @@ fn quote_path(path: &Path) -> Result<String> {
     quote(&path.to_string_lossy())
 }
 
-/// The value of [`ORDER`].
-pub fn order(board: &Board) -> Result<String> {
-    let (conf, mut settings) = (board.context.conf(), BTreeMap::new());
-    for key in if board.local_folder()?.is_none() { conf.keys()? } else { Vec::new() } {
-        let value = conf.get_raw(&key)?.unwrap_or_default();
-        if conf.is_explicit(&key)? && (value.len() <= LONGEST_SETTING || howdah_core::conf::is_secret(&key)) {
-            settings.insert(key, value);
-        }
-    }
-    worker::detached_order(crate::NAME, settings)
-}
-
 /// The chosen build, else the staged copy. A shell cannot run a copy on other storage, so there it is this one.
-fn program(board: &Board, started_in: &Path) -> Result<PathBuf> {
-    let conf = board.context.conf();
+fn program(run: &Run, started_in: &Path) -> Result<PathBuf> {
+    let conf = run.conf();
     if let Some(chosen) = conf.get(keys::WORKER_BINARY)? {
         return Ok(started_in.join(chosen));
     }
-    match (board.local_folder()?, conf.get(keys::PROGRAM_PATH)?) {
+    match (run.local_folder()?, conf.get(keys::PROGRAM_PATH)?) {
         (Some(folder), _) => Ok(folder.join("job.bin")),
         (None, Some(chosen)) => Ok(started_in.join(chosen)),
         (None, None) => Ok(std::env::current_exe()?),
@@ -53,16 +36,16 @@ fn program(board: &Board, started_in: &Path) -> Result<PathBuf> {
 }
 
 /// `index` is the shell's expression for the worker's number.
-pub fn of(board: &Board, round: usize, stage: Stage, index: &str) -> Result<String> {
-    let (run, settings) = (&board.run, board.settings());
-    let started_in = PathBuf::from(board.context.conf().get_raw(CLIENT_FOLDER)?.unwrap_or("/".into()));
-    let (program, logs) = (quote_path(&program(board, &started_in)?)?, quote_path(&board.log_folder()?)?);
+pub fn of(run: &Run, round: &Round, step: Step, index: &str) -> Result<String> {
+    let started_in = PathBuf::from(run.conf().get_raw(CLIENT_FOLDER)?.unwrap_or("/".into()));
+    let program = quote_path(&program(run, &started_in)?)?;
+    let logs = quote_path(&run.log_folder()?)?;
     // Slurm's own `--output` would end a job without a word on a node that cannot see the file.
-    let open_log = match board.local_folder()? {
+    let open_log = match run.local_folder()? {
         Some(_) => format!("howdah_await {logs}\n"),
         None => format!("[ -w {logs} ] && "),
     };
-    let setup = match settings.setup()? {
+    let setup = match Settings(run.conf()).setup()? {
         Some(lines) => format!(
             "trap 'echo \"howdah: {SETUP} failed with status $?\"' EXIT\nset -e\neval {}\nset +e\ntrap - EXIT\n",
             quote(&lines)?
@@ -71,7 +54,7 @@ pub fn of(board: &Board, round: usize, stage: Stage, index: &str) -> Result<Stri
     };
     Ok(format!(
         r#"#!/bin/bash
-# Howdah: {id}, {stage}
+# Howdah: {id}, {step}
 howdah_order=${ORDER} howdah_index={index}
 unset {ORDER}
 howdah_await() {{
@@ -83,17 +66,18 @@ howdah_await() {{
     sleep 1
   done
 }}
-{open_log}exec >>{logs}/{round}-{stage}-$howdah_index.log 2>&1
+{open_log}exec >>{logs}/{round}-{step}-$howdah_index.log 2>&1
 howdah_await {program}
 cd {started_in} 2>/dev/null || cd "${{TMPDIR:-/tmp}}"
-{setup}{variable}={folder} exec {program} {stage} {number} {round} "$howdah_index" <<<"$howdah_order"
+{setup}{variable}={folder} exec {program} {arguments} "$howdah_index" <<<"$howdah_order"
 "#,
-        id = run.job,
-        number = run.number,
-        patience = settings.patience()?.as_secs(),
-        blind_log = quote_path(&run.home().join(BLIND_LOG))?,
+        id = run.job(),
+        arguments = run.arguments(round, step),
+        round = round.number,
+        patience = run.patience()?.as_secs(),
+        blind_log = quote_path(&run.spare_log())?,
         started_in = quote_path(&started_in)?,
         variable = worker::VARIABLE,
-        folder = quote(run.folder.as_str())?,
+        folder = quote(run.folder().as_str())?,
     ))
 }

@@ -1,10 +1,10 @@
 //! What a job asks of Slurm: Hadoop's keys where one exists, else `howdah.slurm.*`.
 
-use std::fmt::{self, Display};
 use std::time::Duration;
 
 use howdah_core::job::TaskKind;
-use howdah_core::{Configuration, Result, bail, keys};
+use howdah_core::protocol::cluster::Step;
+use howdah_core::{Configuration, Result, bail, keys, resources};
 
 const ACCOUNT: &str = "howdah.slurm.account";
 const CORES: &str = "howdah.slurm.cores";
@@ -12,10 +12,8 @@ const LAUNCH: &str = "howdah.slurm.launch";
 const MEMORY: &str = "howdah.slurm.memory";
 const OPTIONS: &str = "howdah.slurm.options";
 const POLL: &str = "howdah.slurm.poll";
-pub const ROUNDS: &str = "howdah.slurm.rounds";
 pub const SETUP: &str = "howdah.slurm.setup";
 const TIME: &str = "howdah.slurm.time";
-const WAIT: &str = "howdah.slurm.storage-wait";
 const WORKERS: &str = "howdah.slurm.workers";
 
 pub const KEYS: &[&str] = &[
@@ -25,14 +23,14 @@ pub const KEYS: &[&str] = &[
     MEMORY,
     OPTIONS,
     POLL,
-    ROUNDS,
     SETUP,
     TIME,
-    WAIT,
     WORKERS,
     "howdah.slurm.commit.options",
     "howdah.slurm.map.options",
     "howdah.slurm.reduce.options",
+    "howdah.slurm.rounds",
+    "howdah.slurm.storage-wait",
 ];
 
 /// Options that would break the chain of jobs or hide it from `squeue`, with their short forms.
@@ -45,27 +43,6 @@ const RESERVED: [(&str, &str); 6] = [
     ("--wrap", "--wrap"),
 ];
 const SECOND: Duration = Duration::from_secs(1);
-
-/// One link of a round's chain.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    Tasks(TaskKind),
-    Commit,
-}
-
-impl Stage {
-    pub const ALL: [Self; 3] = [Self::Tasks(TaskKind::Map), Self::Tasks(TaskKind::Reduce), Self::Commit];
-}
-
-impl Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Tasks(TaskKind::Map) => "map",
-            Self::Tasks(TaskKind::Reduce) => "reduce",
-            Self::Commit => "commit",
-        })
-    }
-}
 
 /// Reads the runner's keys from a job's configuration.
 #[derive(Clone, Copy)]
@@ -83,9 +60,7 @@ impl Settings<'_> {
 
     /// Finds a wrong value at submission, before a worker would.
     pub fn check(self) -> Result<()> {
-        Stage::ALL.into_iter().try_for_each(|stage| self.sbatch_options(stage).map(drop))?;
-        self.attempts(TaskKind::Map).and(self.attempts(TaskKind::Reduce))?;
-        self.patience().and(self.rounds()).and(self.max_skipped()).and(self.keeps_work()).map(drop)
+        Step::ALL.into_iter().try_for_each(|step| self.sbatch_options(step).map(drop))
     }
 
     /// The allocation that this process is in, if its workers are to run there.
@@ -101,38 +76,17 @@ impl Settings<'_> {
         }
     }
 
-    /// How long a file that another machine has written may take to show.
-    pub fn patience(self) -> Result<Duration> {
-        Ok(self.0.duration(WAIT, SECOND)?.unwrap_or(60 * SECOND))
-    }
-
     /// The first pause between two calls of `squeue`.
     pub fn poll(self) -> Result<Duration> {
         Ok(self.0.duration(POLL, SECOND)?.unwrap_or(2 * SECOND).clamp(SECOND / 10, 3600 * SECOND))
-    }
-
-    pub fn rounds(self) -> Result<usize> {
-        Ok(self.positive(ROUNDS)?.unwrap_or(3))
     }
 
     pub fn setup(self) -> Result<Option<String>> {
         self.text(SETUP)
     }
 
-    pub fn keeps_work(self) -> Result<bool> {
-        self.0.flag(keys::RESUME, true)
-    }
-
-    pub fn attempts(self, kind: TaskKind) -> Result<usize> {
-        Ok(self.positive(&format!("mapreduce.{}.maxattempts", Stage::Tasks(kind)))?.unwrap_or(1))
-    }
-
-    pub fn max_skipped(self) -> Result<u64> {
-        Ok(self.0.parse(keys::SKIP_MAX_RECORDS)?.unwrap_or(0))
-    }
-
-    pub fn cores_per_task(self, kind: TaskKind) -> Result<usize> {
-        Ok(self.positive(&format!("mapreduce.{}.cpu.vcores", Stage::Tasks(kind)))?.unwrap_or(1))
+    fn cores_per_task(self, kind: TaskKind) -> Result<usize> {
+        Ok(self.positive(&format!("mapreduce.{}.cpu.vcores", Step::Tasks(kind)))?.unwrap_or(1))
     }
 
     fn cores_per_worker(self, kind: TaskKind) -> Result<usize> {
@@ -147,8 +101,8 @@ impl Settings<'_> {
 
     /// How many workers `tasks` get, before the site's limits.
     pub fn workers(self, kind: TaskKind, tasks: usize) -> Result<usize> {
-        let (slots, running) =
-            (self.tasks_per_worker(kind)?, format!("mapreduce.job.running.{}.limit", Stage::Tasks(kind)));
+        let slots = self.tasks_per_worker(kind)?;
+        let running = format!("mapreduce.job.running.{}.limit", Step::Tasks(kind));
         let allowed = self.positive(&running)?.map_or(usize::MAX, |tasks| (tasks / slots).max(1));
         Ok(tasks.div_ceil(slots).min(allowed).min(self.positive(WORKERS)?.unwrap_or(32)))
     }
@@ -158,8 +112,8 @@ impl Settings<'_> {
         Ok(self.workers(kind, usize::MAX)?.saturating_mul(self.tasks_per_worker(kind)?))
     }
 
-    /// The resources of a stage, and then the user's own options, which so beat them.
-    pub fn sbatch_options(self, stage: Stage) -> Result<Vec<String>> {
+    /// The resources of a step, and then the user's own options, which so beat them.
+    pub fn sbatch_options(self, step: Step) -> Result<Vec<String>> {
         let mut options = vec!["--nodes=1".to_owned(), "--ntasks=1".into(), "--requeue".into()];
         let queue = self.text(keys::QUEUE)?.filter(|queue| queue != "default");
         for (name, value) in
@@ -168,10 +122,10 @@ impl Settings<'_> {
             options.extend(value.map(|value| format!("--{name}={value}")));
         }
         let mut own = Vec::new();
-        for key in [OPTIONS.to_owned(), format!("howdah.slurm.{stage}.options")] {
+        for key in [OPTIONS.to_owned(), format!("howdah.slurm.{step}.options")] {
             own.extend(self.own_options(&key)?);
         }
-        if let Stage::Tasks(kind) = stage {
+        if let Step::Tasks(kind) = step {
             options.push(format!("--cpus-per-task={}", self.cores_per_worker(kind)?));
             // Slurm refuses two ways of asking for memory.
             let is_asked = own.iter().any(|option| option.starts_with("--mem-per-"));
@@ -186,7 +140,7 @@ impl Settings<'_> {
             Some(bytes) => Ok(Some(bytes.div_ceil(1 << 20))),
             None => {
                 let slots = self.tasks_per_worker(kind)?;
-                let per_task = self.positive(&format!("mapreduce.{}.memory.mb", Stage::Tasks(kind)))?;
+                let per_task = self.positive(&format!("mapreduce.{}.memory.mb", Step::Tasks(kind)))?;
                 Ok(per_task.map(|megabytes| megabytes.saturating_mul(slots) as u64))
             }
         }
@@ -209,4 +163,24 @@ impl Settings<'_> {
         }
         Ok(words)
     }
+}
+
+/// Gives a job the cores, memory and disk that Slurm gave this worker, unless the job names its own.
+pub fn fit_to_node(conf: &mut Configuration, kind: TaskKind) -> Result<()> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let number = |name| variable(name)?.parse::<u64>().ok().filter(|&number| number > 0);
+    let cores = number("SLURM_CPUS_ON_NODE").unwrap_or(1);
+    if !conf.is_explicit(keys::THREADS)? {
+        conf.set(keys::THREADS, (cores / Settings(conf).cores_per_task(kind)? as u64).max(1));
+    }
+    let megabytes = number("SLURM_MEM_PER_NODE").or_else(|| Some(number("SLURM_MEM_PER_CPU")? * cores));
+    if let (Some(megabytes), false) = (megabytes, conf.is_explicit(keys::MEMORY)?) {
+        // A quarter, as on a machine of one's own: children and the page cache need the rest.
+        conf.set(keys::MEMORY, resources::memory(conf)?.min((megabytes / 4).max(1) << 20));
+    }
+    let is_disk_chosen = conf.is_explicit(keys::LOCAL_DIR)? || conf.is_explicit("hadoop.tmp.dir")?;
+    if let Some(disk) = variable("SLURM_TMPDIR").or(variable("TMPDIR")).filter(|_| !is_disk_chosen) {
+        conf.set(keys::LOCAL_DIR, format!("{disk}/howdah-{}", howdah_core::host::user_name()));
+    }
+    Ok(())
 }

@@ -10,11 +10,11 @@ use futures_util::stream::{self, BoxStream};
 use parking_lot::Mutex;
 
 use super::driver::{Driver, LiveJob};
-use super::history::{History, JobRecord};
-use super::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
+use super::history::History;
 use crate::commit::CommitMessage;
 use crate::fs::FsPath;
 use crate::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, TaskEvent, runner_name};
+use crate::protocol::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
 use crate::resume::Ledger;
 use crate::task::{Monitor, StagedJob, TaskReport, TaskRequest};
 use crate::{Context, Result, ResultExt, host, keys, resources};
@@ -22,7 +22,7 @@ use crate::{Context, Result, ResultExt, host, keys, resources};
 /// How often the history is read for a job that another process runs.
 const HISTORY_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Runs attempts. [`LaunchingRunner`] adds scheduling, retries, the commit, status and history.
+/// Runs attempts. [`LaunchingRunner`] adds scheduling, retries, racing, resume, the commit, status and history.
 ///
 #[doc = include_str!("../../doc/runner.md")]
 pub trait TaskLauncher: Send + Sync + 'static {
@@ -62,10 +62,10 @@ impl LaunchingRunner {
         self.jobs.lock().get(job).cloned()
     }
 
-    fn read<T>(&self, job: &JobId, part: impl FnOnce(&JobRecord) -> T) -> Result<T> {
+    fn status_of(&self, job: &JobId) -> Result<JobStatus> {
         match self.live(job) {
-            Some(live) => Ok(part(&live.record.borrow())),
-            None => self.history.read(job).map(|record| part(&record)),
+            Some(live) => Ok(live.status.borrow().clone()),
+            None => Ok(self.history.read(job)?.status),
         }
     }
 }
@@ -74,7 +74,7 @@ impl LaunchingRunner {
 impl Drop for LaunchingRunner {
     fn drop(&mut self) {
         for live in self.jobs.get_mut().values() {
-            drop(crate::block_on(live.record.subscribe().wait_for(|record| record.status.state.is_final())));
+            drop(crate::block_on(live.status.subscribe().wait_for(|status| status.state.is_final())));
         }
     }
 }
@@ -123,26 +123,26 @@ impl SubmissionProtocol for LaunchingRunner {
     }
 
     async fn resume(&self, job: &JobId, folder: &FsPath, context: &Context) -> Result<()> {
-        self.jobs.lock().retain(|id, live| id != job || !live.record.borrow().status.state.is_final());
+        self.jobs.lock().retain(|id, live| id != job || !live.status.borrow().state.is_final());
         self.submit(job, folder, context).await
     }
 
     async fn status(&self, job: &JobId) -> Result<JobStatus> {
-        self.read(job, |record| record.status.clone())
+        self.status_of(job)
     }
 
     async fn watch(&self, job: &JobId) -> Result<BoxStream<'static, Result<JobStatus>>> {
         let first = self.status(job).await?;
-        let changes = self.live(job).map(|live| live.record.subscribe());
+        let changes = self.live(job).map(|live| live.status.subscribe());
         let state = (first.clone(), changes, self.history.clone());
         let later = stream::try_unfold(state, async |(last, mut changes, history)| {
             let status = match &mut changes {
                 _ if last.state.is_final() => return Ok(None),
                 Some(changes) => {
-                    if !changes.borrow().status.state.is_final() {
+                    if !changes.borrow().state.is_final() {
                         changes.changed().await?;
                     }
-                    changes.borrow_and_update().status.clone()
+                    changes.borrow_and_update().clone()
                 }
                 None => {
                     tokio::time::sleep(HISTORY_INTERVAL).await;
@@ -155,24 +155,30 @@ impl SubmissionProtocol for LaunchingRunner {
     }
 
     async fn task_events(&self, job: &JobId, from: usize) -> Result<Vec<TaskEvent>> {
-        self.read(job, |record| record.events.get(from..).unwrap_or_default().to_vec())
+        match self.live(job) {
+            Some(live) => Ok(live.summary.lock().events().get(from..).unwrap_or_default().to_vec()),
+            None => Ok(self.history.read(job)?.events.into_iter().skip(from).collect()),
+        }
     }
 
     async fn counters(&self, job: &JobId) -> Result<Counters> {
-        self.read(job, |record| record.counters.clone())
+        match self.live(job) {
+            Some(live) => Ok(live.summary.lock().counters()),
+            None => Ok(self.history.read(job)?.counters),
+        }
     }
 
     async fn logs(&self, job: &JobId) -> Result<Vec<AttemptLog>> {
-        self.read(job, |_| self.history.logs(job))?
+        self.status_of(job).and_then(|_| self.history.logs(job))
     }
 
     async fn replay_folder(&self, job: &JobId) -> Result<FsPath> {
-        self.read(job, |_| self.history.replay_folder(job))?
+        self.status_of(job).and_then(|_| self.history.replay_folder(job))
     }
 
     async fn kill(&self, job: &JobId) -> Result<()> {
         if let Some(live) = self.live(job) {
-            live.kill.request();
+            live.halt.cancel.request();
             return Ok(());
         }
         let record = self.history.read(job)?;
@@ -187,7 +193,7 @@ impl SubmissionProtocol for LaunchingRunner {
         let mut ids = self.history.ids();
         ids.extend(self.jobs.lock().keys().cloned());
         // A job may be pruned, or only just starting, between the listing and the reading.
-        Ok(ids.iter().filter_map(|id| self.read(id, |record| record.status.clone()).ok()).collect())
+        Ok(ids.iter().filter_map(|id| self.status_of(id).ok()).collect())
     }
 
     async fn cluster_status(&self) -> Result<ClusterStatus> {

@@ -3,27 +3,27 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use async_trait::async_trait;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use howdah_core::fs::FsPath;
-use howdah_core::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, State, TaskEvent, TaskKind};
-use howdah_core::protocol::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
-use howdah_core::{Configuration, Context, Result, async_trait, host, keys};
 
-use crate::client::Client;
-use crate::records::Run;
-use crate::settings::Settings;
-use crate::{NAME, commands, ending};
+use super::client::Client;
+use super::{Cluster, ending};
+use crate::fs::FsPath;
+use crate::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, State, TaskEvent};
+use crate::protocol::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
+use crate::{Configuration, Context, Result, host, keys};
 
 /// A watch looks at the job's files after a fiftieth of the time that it has been watching, within these bounds.
 const LOOK_PAUSES: (Duration, Duration) = (Duration::from_millis(25), Duration::from_secs(5));
 
-pub struct SlurmRunner {
+/// A runner on a [`Cluster`].
+pub struct ClusterRunner {
     client: Arc<Client>,
     needs: Needs,
 }
 
-/// Slurm's commands and the storage block, which a server's own threads must not.
+/// The cluster and the storage block, which a server's own threads must not.
 async fn call<T: Send + 'static>(
     client: &Arc<Client>,
     work: impl FnOnce(&Client) -> Result<T> + Send + 'static,
@@ -41,10 +41,12 @@ async fn about<T: Send + 'static>(
     call(client, move |client| work(client, &job)).await
 }
 
-impl SlurmRunner {
-    pub fn new(context: &Context) -> Result<Self> {
-        let (client, mut needs) = (Client::new(context)?, Needs::default());
-        (needs.ships_files, needs.may_share_files, needs.takes_any_id) = (true, true, true);
+impl ClusterRunner {
+    /// Builds the runner called `name` on `cluster`. [`register`](super::register) also adds its workers' program.
+    pub fn new(context: &Context, name: &'static str, cluster: Arc<dyn Cluster>) -> Result<Self> {
+        let client = Client::new(context, name, cluster)?;
+        let mut needs =
+            Needs { ships_files: true, may_share_files: true, takes_any_id: true, ..Needs::default() };
         let is_runnable_there = client.staging_area()?.scheme() == "file";
         needs.ships_program = is_runnable_there && context.conf().get_raw(keys::WORKER_BINARY)?.is_none();
         needs.outlives_client = client.allocation.is_none();
@@ -52,13 +54,14 @@ impl SlurmRunner {
     }
 
     async fn start(&self, job: &JobId, folder: &FsPath, context: &Context, is_resumed: bool) -> Result<()> {
-        let (folder, context) = (folder.clone(), context.clone());
+        let folder = folder.clone();
+        let context = context.clone();
         about(&self.client, job, move |client, job| client.start(job, &folder, &context, is_resumed)).await
     }
 }
 
 /// Waits for the jobs that this process drives inside an allocation, which would otherwise die with it.
-impl Drop for SlurmRunner {
+impl Drop for ClusterRunner {
     fn drop(&mut self) {
         let drivers = std::mem::take(&mut *self.client.drivers.lock());
         drivers.into_iter().for_each(|driver| drop(driver.join()));
@@ -66,7 +69,7 @@ impl Drop for SlurmRunner {
 }
 
 #[async_trait]
-impl SubmissionProtocol for SlurmRunner {
+impl SubmissionProtocol for ClusterRunner {
     fn needs(&self) -> Needs {
         self.needs
     }
@@ -78,14 +81,14 @@ impl SubmissionProtocol for SlurmRunner {
     /// Splits are planned for the cluster's cores, not the login node's.
     fn configure(&self, conf: &mut Configuration) -> Result<()> {
         if conf.get_raw(keys::SPLIT_WORKERS)?.is_none() {
-            let slots = Settings(conf).slots(TaskKind::Map)?;
-            conf.set_from(keys::SPLIT_WORKERS, slots.min(u32::MAX as usize), "the Slurm runner");
+            let slots = self.client.cluster.check(conf)?.min(u32::MAX as usize);
+            conf.set_from(keys::SPLIT_WORKERS, slots, &format!("the {} runner", self.client.name));
         }
         Ok(())
     }
 
     async fn new_job_id(&self) -> Result<JobId> {
-        Ok(JobId::of_runner(NAME))
+        Ok(JobId::of_runner(self.client.name))
     }
 
     async fn staging_area(&self) -> Result<FsPath> {
@@ -101,7 +104,8 @@ impl SubmissionProtocol for SlurmRunner {
     }
 
     async fn describe(&self, _job: &JobId, folder: &FsPath, context: &Context) -> Result<String> {
-        let (folder, context) = (folder.clone(), context.clone());
+        let folder = folder.clone();
+        let context = context.clone();
         call(&self.client, move |client| client.describe(&folder, &context)).await
     }
 
@@ -114,7 +118,8 @@ impl SubmissionProtocol for SlurmRunner {
     }
 
     async fn watch(&self, job: &JobId) -> Result<BoxStream<'static, Result<JobStatus>>> {
-        let (first, began) = (self.status(job).await?, Instant::now());
+        let first = self.status(job).await?;
+        let began = Instant::now();
         let later =
             stream::try_unfold((first.clone(), self.client.clone()), move |(last, client)| async move {
                 while !last.state.is_final() {
@@ -127,7 +132,15 @@ impl SubmissionProtocol for SlurmRunner {
                         next.reduce_progress = next.reduce_progress.max(last.reduce_progress);
                     }
                     let shown = |status: &JobStatus| {
-                        (status.state, status.map_progress, status.reduce_progress, status.message.clone())
+                        let running: Vec<_> =
+                            status.running.iter().map(|own| (own.started, own.age / 1000)).collect();
+                        (
+                            status.state,
+                            status.map_progress,
+                            status.reduce_progress,
+                            status.message.clone(),
+                            running,
+                        )
                     };
                     if shown(&next) != shown(&last) {
                         return Ok(Some((next.clone(), (next, client))));
@@ -139,28 +152,30 @@ impl SubmissionProtocol for SlurmRunner {
     }
 
     async fn task_events(&self, job: &JobId, from: usize) -> Result<Vec<TaskEvent>> {
-        let ask = |client: &Client, job: &JobId| {
-            client.ask(job, |ledger| Ok(ledger.survey()?.events()), |all| all.events)
-        };
-        Ok(about(&self.client, job, ask).await?.into_iter().skip(from).collect())
+        about(&self.client, job, move |client, job| {
+            let later = |events: &[TaskEvent]| events.get(from..).unwrap_or_default().to_vec();
+            client.ask(
+                job,
+                |_, journal| Ok(journal.summarized(|own| later(own.events()))),
+                |all| later(&all.events),
+            )
+        })
+        .await
     }
 
     async fn counters(&self, job: &JobId) -> Result<Counters> {
         about(&self.client, job, |client, job| {
-            client.ask(job, |ledger| Ok(ledger.survey()?.counters()), |all| all.counters)
+            client.ask(job, |_, journal| Ok(journal.summarized(|own| own.counters())), |all| all.counters)
         })
         .await
     }
 
     async fn logs(&self, job: &JobId) -> Result<Vec<AttemptLog>> {
-        about(&self.client, job, |client, job| {
-            client.ask(job, |ledger| ending::logs(ledger, &ledger.survey()?.events()), |all| all.logs)
-        })
-        .await
+        about(&self.client, job, |client, job| client.ask(job, ending::logs, |all| all.logs)).await
     }
 
     async fn replay_folder(&self, job: &JobId) -> Result<FsPath> {
-        about(&self.client, job, |client, job| FsPath::local(Run::find(&client.history, job)?.home())).await
+        about(&self.client, job, |client, job| FsPath::local(client.find(job)?.home())).await
     }
 
     async fn kill(&self, job: &JobId) -> Result<()> {
@@ -173,10 +188,9 @@ impl SubmissionProtocol for SlurmRunner {
 
     async fn cluster_status(&self) -> Result<ClusterStatus> {
         call(&self.client, |client| {
-            let mut status = ClusterStatus::default();
-            (status.nodes, status.slots) = commands::size_of_cluster()?;
-            status.active_jobs = client.list().iter().filter(|job| !job.state.is_final()).count();
-            Ok(status)
+            let (nodes, slots) = client.cluster.size()?;
+            let active_jobs = client.list().iter().filter(|job| !job.state.is_final()).count();
+            Ok(ClusterStatus { nodes, slots, active_jobs })
         })
         .await
     }

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! JOB/running.json    the record, while the job runs
+//!     events          a line for each attempt that has ended, while the job runs
 //!     ended.json      the record at the end
 //!     ATTEMPT.log     stderr, if there was any
 //!     job.xml, job.plan   for replay
@@ -10,46 +11,41 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
+use std::io::{BufWriter, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::fs::FsPath;
+use crate::home::history_folder;
 use crate::job::staging::{CONF_FILE, PLAN_FILE};
 use crate::job::{AttemptId, AttemptLog, Counters, JobId, JobStatus, State, TaskEvent, now, warn};
+use crate::journal::Summary;
 use crate::task::StagedJob;
 use crate::{Configuration, Owner, Result, ResultExt, bail, error, keys, stored};
 
 const VERSION: u32 = 1;
 const RUNNING: &str = "running.json";
 const ENDED: &str = "ended.json";
+const EVENTS: &str = "events";
+pub(super) const LOG_LEFT_OUT: &str = "[left out: the job's logs are too long]\n";
 const DAY: Duration = Duration::from_secs(24 * 3600);
+/// The plan of more splits is too long to keep, and is not even read.
+const MOST_SPLITS_KEPT: usize = 10_000;
 const MILLIS_BETWEEN_UPDATES: u64 = 1000;
-
-/// Where Howdah keeps its state: `HOWDAH_HOME`, else `howdah` in the user's data folder.
-pub fn home() -> Option<PathBuf> {
-    let chosen = std::env::var_os("HOWDAH_HOME").filter(|home| !home.is_empty());
-    chosen.map(Into::into).or_else(|| Some(dirs::data_dir()?.join("howdah")))
-}
-
-/// Where runners keep their records: `howdah.history.dir`, else `history` under [`home`].
-pub fn history_folder(conf: &Configuration) -> Result<PathBuf> {
-    match conf.get(keys::HISTORY_DIR)?.map(PathBuf::from).or_else(|| Some(home()?.join("history"))) {
-        Some(folder) => Ok(std::path::absolute(folder)?),
-        None => bail!(NotFound, "there is no home folder for the jobs' records; set HOWDAH_HOME"),
-    }
-}
+/// A job that ends sooner writes its record twice only.
+const MILLIS_TO_FIRST_UPDATE: u64 = 200;
 
 /// All that is known of one job.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct JobRecord {
+#[derive(Serialize, Deserialize)]
+pub(super) struct JobRecord<Events = Vec<TaskEvent>> {
     pub status: JobStatus,
     pub owner: Owner,
     pub counters: Counters,
-    pub events: Vec<TaskEvent>,
+    pub events: Events,
 }
 
 #[derive(Clone)]
@@ -91,15 +87,22 @@ impl History {
                 .map(|json| stored::from_json::<JobRecord>(VERSION, &json).context(|| path.display()))
         };
         let running = read(RUNNING).transpose();
+        let events_so_far = fs::read(self.folder(job).join(EVENTS)).unwrap_or_default();
         // Asked before the last look for an end, or a job that ends in between would pass for dead.
         let is_dead = matches!(&running, Ok(Some(record)) if record.owner.is_dead());
         let Some(mut record) = read(ENDED).or(running.transpose()).transpose()? else {
             let hint = if job.runner().is_empty() { "; for a tracker's job, add -jt HOST:PORT" } else { "" };
             bail!(NotFound, "{job} is not in the history under {}{hint}", self.root.display());
         };
+        if !record.status.state.is_final() {
+            // The last line may be half written.
+            let lines = events_so_far.split_inclusive(|&byte| byte == b'\n');
+            record.events = lines.map_while(|line| stored::from_json(VERSION, line).ok()).collect();
+        }
         if is_dead && !record.status.state.is_final() {
             let cause = error!(Killed, "its process was killed, or its machine stopped");
             (record.status.state, record.status.failure) = (State::Failed, Some(cause.into()));
+            record.status.running.clear();
         }
         Ok(record)
     }
@@ -130,20 +133,20 @@ impl History {
         FsPath::local(self.folder(job))
     }
 
-    pub fn begin(self, record: &JobRecord, is_resumable: bool) -> Recorder {
-        let (folder, is_off) = (self.folder(&record.status.id), AtomicBool::new(self.max_jobs == 0));
+    pub fn begin(self, status: &JobStatus, is_resumable: bool) -> Recorder {
         let recorder = Recorder {
+            folder: self.folder(&status.id),
+            is_off: AtomicBool::new(self.max_jobs == 0),
             history: self,
-            folder,
-            is_off,
             bytes: AtomicU64::new(0),
-            updated: AtomicU64::new(now()),
+            next_update: AtomicU64::new(now() + MILLIS_TO_FIRST_UPDATE),
+            events_written: AtomicUsize::new(0),
         };
         recorder.attempt(|| Ok(DirBuilder::new().recursive(true).mode(0o700).create(&recorder.folder)?));
-        recorder.attempt(|| recorder.write_record(RUNNING, record));
+        recorder.attempt(|| recorder.write_record(RUNNING, status, Counters::default(), &[]).map(drop));
         if is_resumable {
-            // Only a job that is resumed has one.
-            drop(fs::remove_file(recorder.folder.join(ENDED)));
+            // Only a job that is resumed has these.
+            [ENDED, EVENTS].iter().for_each(|name| drop(fs::remove_file(recorder.folder.join(name))));
         }
         recorder
     }
@@ -184,7 +187,8 @@ pub(super) struct Recorder {
     folder: PathBuf,
     is_off: AtomicBool,
     bytes: AtomicU64,
-    updated: AtomicU64,
+    next_update: AtomicU64,
+    events_written: AtomicUsize,
 }
 
 impl Recorder {
@@ -212,49 +216,66 @@ impl Recorder {
         self.bytes.load(Relaxed) + len as u64 <= self.history.max_bytes / 8
     }
 
-    fn write_record(&self, name: &str, record: &JobRecord) -> Result<()> {
-        let (draft, json) = (self.folder.join("draft"), stored::to_json(VERSION, record)?);
-        self.bytes.fetch_add(if name == ENDED { json.len() as u64 } else { 0 }, Relaxed);
-        fs::write(&draft, json)?;
-        Ok(fs::rename(draft, self.folder.join(name))?)
+    /// Gives the record's length.
+    fn write_record(
+        &self,
+        name: &str,
+        status: &JobStatus,
+        counters: Counters,
+        events: &[TaskEvent],
+    ) -> Result<u64> {
+        let draft = self.folder.join("draft");
+        let mut file = BufWriter::new(fs::File::create(&draft)?);
+        let record = JobRecord { status: status.clone(), owner: Owner::current().clone(), counters, events };
+        stored::write_json(VERSION, &record, &mut file)?;
+        file.flush()?;
+        fs::rename(draft, self.folder.join(name))?;
+        Ok(file.get_ref().metadata()?.len())
     }
 
     /// Saves a running job's progress, if some time has passed.
-    pub fn update(&self, record: &JobRecord) {
-        let is_due = |last: u64| Some(now()).filter(|now| now.saturating_sub(last) >= MILLIS_BETWEEN_UPDATES);
-        if self.updated.fetch_update(Relaxed, Relaxed, is_due).is_ok() {
-            let (status, owner, counters) =
-                (record.status.clone(), record.owner.clone(), record.counters.clone());
-            self.attempt(|| {
-                self.write_record(RUNNING, &JobRecord { status, owner, counters, events: Vec::new() })
-            });
+    pub fn update(&self, status: &JobStatus, summary: &Summary) {
+        if now() < self.next_update.load(Relaxed) {
+            return;
         }
+        self.next_update.store(now() + MILLIS_BETWEEN_UPDATES, Relaxed);
+        self.attempt(|| {
+            let new = &summary.events()[self.events_written.swap(summary.events().len(), Relaxed)..];
+            if !new.is_empty() {
+                let mut file = BufWriter::new(
+                    fs::File::options().create(true).append(true).open(self.folder.join(EVENTS))?,
+                );
+                for event in new {
+                    stored::write_json(VERSION, event, &mut file)?;
+                    file.write_all(b"\n")?;
+                }
+                file.flush()?;
+            }
+            self.write_record(RUNNING, status, summary.counters(), &[]).map(drop)
+        });
     }
 
     pub fn log(&self, attempt: &AttemptId, text: &str, has_failed: bool) {
-        if !text.is_empty() {
-            let kept = if has_failed || self.has_room(text.len()) {
-                text
-            } else {
-                "[left out: the job's logs are too long]\n"
-            };
-            self.attempt(|| self.write(&format!("{attempt}.log"), kept.as_bytes()));
-        }
+        let kept = if has_failed || self.has_room(text.len()) { text } else { LOG_LEFT_OUT };
+        self.attempt(|| self.write(&format!("{attempt}.log"), kept.as_bytes()));
     }
 
-    pub fn end(&self, record: &JobRecord, job: &StagedJob) {
+    pub fn end(&self, status: &JobStatus, summary: &Summary, job: &StagedJob) {
         self.attempt(|| {
-            let [conf, plan] =
-                [CONF_FILE, PLAN_FILE].map(|name| job.context().storage().read(&job.folder().join(name)));
-            // The staging storage may be why the job failed.
-            if let (Ok(conf), Ok(plan)) = (conf, plan) {
-                self.write(CONF_FILE, &conf)?;
-                if record.status.state == State::Failed || plan.len() < 1 << 20 {
-                    self.write(PLAN_FILE, &plan)?;
+            let is_replayable = status.state == State::Failed || job.splits().len() <= MOST_SPLITS_KEPT;
+            for name in [CONF_FILE].into_iter().chain(is_replayable.then_some(PLAN_FILE)) {
+                // The staging storage may be why the job failed.
+                let Ok(bytes) = job.context().storage().read(&job.folder().join(name)) else { break };
+                if name == CONF_FILE || status.state == State::Failed || bytes.len() < 1 << 20 {
+                    self.write(name, &bytes)?;
                 }
             }
-            self.write_record(ENDED, record)?;
+            let len = self.write_record(ENDED, status, summary.counters(), summary.events())?;
+            self.bytes.fetch_add(len, Relaxed);
             fs::remove_file(self.folder.join(RUNNING))?;
+            if self.events_written.load(Relaxed) > 0 {
+                fs::remove_file(self.folder.join(EVENTS))?;
+            }
             self.history.prune(job.id(), self.bytes.load(Relaxed));
             Ok(())
         });

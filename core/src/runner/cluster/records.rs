@@ -1,9 +1,9 @@
-//! What a client remembers of its jobs, in `slurm/JOB` under the history's folder.
+//! What a client remembers of its jobs, in `RUNNER/JOB` under the history's folder.
 //!
 //! ```text
 //! job.xml, job.plan   to reach the staging folder, and for replay
 //! run-N               where the run is staged
-//! run-N.accepted      when Slurm took it
+//! run-N.accepted      when the cluster took it
 //! run-N.ending        its events, counters and logs
 //! run-N.status        its final status, once all is tidy
 //! ```
@@ -15,21 +15,21 @@ use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use howdah_core::fs::FsPath;
-use howdah_core::job::{JobId, JobProfile, JobStatus};
-use howdah_core::{Owner, Result, ResultExt, error, stored};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{FORMAT_VERSION, NAME};
+use super::FORMAT_VERSION;
+use crate::fs::FsPath;
+use crate::job::{JobId, JobProfile, JobStatus};
+use crate::{Owner, Result, ResultExt, error, stored};
 
 pub const ACCEPTED: &str = ".accepted";
 pub const ENDING: &str = ".ending";
 pub const STATUS: &str = ".status";
 
-/// A job's first submission, or one `resume`.
+/// What stays the same through a run.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Run {
+pub struct Record {
     pub job: JobId,
     /// From 1.
     pub number: usize,
@@ -37,14 +37,12 @@ pub struct Run {
     pub folder: FsPath,
     pub started: u64,
     pub submitter: Owner,
-    /// The Slurm job in which the submitter runs the workers itself.
+    /// The allocation in which the submitter runs the workers itself.
     pub allocation: Option<String>,
     /// The submitter's history folder.
     pub history: PathBuf,
-}
-
-pub fn home_of(history: &Path, job: &JobId) -> PathBuf {
-    history.join(NAME).join(job.as_str())
+    #[serde(skip)]
+    pub runner: String,
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
@@ -64,28 +62,29 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     }
 }
 
-impl Run {
+impl Record {
     /// The latest run of `job`.
-    pub fn find(history: &Path, job: &JobId) -> Result<Self> {
-        let home = home_of(history, job);
+    pub fn find(history: &Path, runner: &str, job: &JobId) -> Result<Self> {
+        let home = history.join(runner).join(job.as_str());
         let number =
             names_in(&home).filter_map(|name| name.strip_prefix("run-")?.parse::<usize>().ok()).max();
         let found: Option<Self> = read(&home.join(format!("run-{}", number.unwrap_or(1))))?;
         // Another machine may know the folder by another path.
-        let found = found.map(|run| Self { history: history.into(), ..run });
-        found.ok_or_else(|| error!(NotFound, "{job} is not among the Slurm jobs under {}", history.display()))
+        let found = found.map(|run| Self { history: history.into(), runner: runner.into(), ..run });
+        found.ok_or_else(|| {
+            error!(NotFound, "{job} is not among the {runner} jobs under {}", history.display())
+        })
     }
 
     /// The latest run of each job, oldest first.
-    pub fn all(history: &Path) -> Vec<Self> {
-        let ids = names_in(&history.join(NAME)).filter_map(|name| name.parse().ok());
-        let mut runs: Vec<Self> = ids.filter_map(|job| Self::find(history, &job).ok()).collect();
+    pub fn all(history: &Path, runner: &str) -> Vec<Self> {
+        let ids = names_in(&history.join(runner)).filter_map(|name| name.parse().ok());
+        let mut runs: Vec<Self> = ids.filter_map(|job| Self::find(history, runner, &job).ok()).collect();
         runs.sort_by_key(|run| run.started);
         runs
     }
 
-    /// The name that all of its Slurm jobs share.
-    pub fn slurm_name(&self) -> String {
+    pub fn name(&self) -> String {
         format!("howdah-{}-{}", self.job, self.number)
     }
 
@@ -96,23 +95,24 @@ impl Run {
     }
 
     pub fn home(&self) -> PathBuf {
-        home_of(&self.history, &self.job)
+        self.history.join(&self.runner).join(self.job.as_str())
     }
 
-    fn name(&self, ending: &str) -> String {
+    fn file_name(&self, ending: &str) -> String {
         format!("run-{}{ending}", self.number)
     }
 
     pub fn fact<T: DeserializeOwned>(&self, ending: &str) -> Result<Option<T>> {
-        read(&self.home().join(self.name(ending)))
+        read(&self.home().join(self.file_name(ending)))
     }
 
     pub fn note(&self, ending: &str, content: &impl Serialize) -> Result<()> {
-        self.keep_file(&self.name(ending), &stored::to_json(FORMAT_VERSION, content)?)
+        self.keep_file(&self.file_name(ending), &stored::to_json(FORMAT_VERSION, content)?)
     }
 
     pub fn keep_file(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let (home, path) = (self.home(), self.home().join(name));
+        let home = self.home();
+        let path = home.join(name);
         let write = || {
             let mut draft = tempfile::NamedTempFile::new_in(&home)?;
             draft.write_all(bytes)?;
@@ -132,15 +132,15 @@ impl Run {
 
     /// Whether this machine sees the submitter's records.
     pub fn is_at_home(&self) -> bool {
-        self.home().join(self.name("")).exists()
+        self.home().join(self.file_name("")).exists()
     }
 
-    /// Takes back a run that Slurm refused.
+    /// Takes back a run that the cluster refused.
     pub fn retract(&self) {
         drop(if self.number == 1 {
             fs::remove_dir_all(self.home())
         } else {
-            fs::remove_file(self.home().join(self.name("")))
+            fs::remove_file(self.home().join(self.file_name("")))
         });
     }
 }

@@ -1,0 +1,98 @@
+//! All of a runner whose workers a cluster starts, but for how they start, live and stop.
+//!
+//! ```text
+//! round:  map workers ─► reduce workers ─► commit step ─► the output, or another round
+//! ```
+//! No process outlives its own work, the client included. Workers share out the tasks through the job's log. A task
+//! whose worker was lost waits for the next round, so nobody needs a lease or a common clock. A job's first
+//! submission and each `resume` is a [`Run`] of one or more rounds.
+//!
+//! A plugin implements [`Cluster`], and registers it with [`register`].
+
+mod client;
+mod ending;
+mod program;
+mod records;
+mod round;
+mod run;
+mod runner;
+
+use std::sync::Arc;
+
+pub use run::{PerKind, Round, Run, Step};
+pub use runner::ClusterRunner;
+
+use crate::job::TaskKind;
+use crate::protocol::SubmissionProtocol;
+use crate::protocol::worker::WorkerProgram;
+use crate::{Configuration, Context, Plugin, Registry, Result};
+
+/// Of every file that this module writes.
+const FORMAT_VERSION: u32 = 1;
+
+/// A scheduler of processes. Its methods block, and are called by the client and by workers.
+pub trait Cluster: Send + Sync + 'static {
+    /// The allocation that this process is in, if a job's workers are to run there.
+    ///
+    /// The client then stays: it calls [`start`](Self::start) for each round, and takes the commit step itself.
+    fn allocation(&self, _conf: &Configuration) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Refuses settings that it cannot work with. Gives how many map tasks run at once if every worker starts.
+    fn check(&self, conf: &Configuration) -> Result<usize>;
+
+    /// What [`start`](Self::start) would hand to the cluster, as text for `--dry-run`.
+    fn describe(&self, run: &Run, round: &Round) -> Result<String>;
+
+    /// Has the cluster start a round's steps, each after all processes of the one before have ended, however they end.
+    ///
+    /// Each process is a worker with [`Run::order`] on stdin and [`Run::arguments`]. Workers wait until
+    /// [`Run::open`] is called. In an allocation there is no commit step, and this returns once the workers have ended.
+    fn start(&self, run: &Run, round: &Round) -> Result<()>;
+
+    /// Whether a run that the cluster `accepted` at that time has processes left. It is asked often, so it may use
+    /// an answer that it got lately, but must be sure of [`Liveness::Gone`].
+    fn look(&self, run: &Run, accepted: u64, is_stopping: bool) -> Liveness;
+
+    /// What the cluster says of the run's processes that ended badly, each on a line that starts with a line break.
+    fn mishaps(&self, run: &Run) -> String;
+
+    /// Stops all processes of a run that has no allocation, without waiting.
+    fn stop(&self, run: &Run) -> Result<()>;
+
+    /// In a worker: gives the job the cores, memory and disk that the worker got, unless the job names its own.
+    fn fit(&self, conf: &mut Configuration, kind: TaskKind) -> Result<()>;
+
+    /// Its nodes, and their cores.
+    fn size(&self) -> Result<(usize, usize)>;
+}
+
+/// What a cluster says of a run's processes.
+#[non_exhaustive]
+pub enum Liveness {
+    /// Some are there, or it cannot be told. The text says why the next has not started.
+    Alive(Option<String>),
+    /// One will never start, for this reason.
+    Hopeless(String),
+    /// None is left.
+    Gone {
+        /// Whether the last ended well, and so has written the run's end, which may be slow to show.
+        has_completed: bool,
+    },
+}
+
+/// Adds the runner `name`, and the program of its workers. They read `howdah.NAME.rounds` and `….storage-wait`.
+pub fn register<C: Cluster>(
+    registry: &mut Registry,
+    name: &'static str,
+    summary: &str,
+    connect: fn(&Context) -> Result<C>,
+) -> Result<()> {
+    registry.add(Plugin::new::<dyn SubmissionProtocol>(name, summary, move |context| {
+        Ok(Arc::new(ClusterRunner::new(context, name, Arc::new(connect(context)?))?))
+    }))?;
+    registry.add(Plugin::new::<dyn WorkerProgram>(name, "runs a job's tasks on a node", move |context| {
+        Ok(Arc::new(program::Program { name, cluster: Box::new(connect(context)?) }))
+    }))
+}

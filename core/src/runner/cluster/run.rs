@@ -1,0 +1,329 @@
+//! One run of a job, and what its processes tell each other beside the log, in `run-N` under the staging folder.
+//!
+//! ```text
+//! round-R          its sizes; workers start only once it is there
+//! heartbeats-R/…   what each worker is doing
+//! logs/…           what each worker printed
+//! stop             why the run must stop; the first to create it decides
+//! end              how it ended
+//! ```
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::FORMAT_VERSION;
+use super::records::Record;
+use crate::coordinator::Coordinator;
+use crate::fs::{CreateOptions, FileStatus, FsPath, Storage};
+use crate::job::{Failure, JobId, JobProfile, JobStatus, State, TaskKind};
+use crate::journal::{Journal, MAPS, REDUCES};
+use crate::protocol::worker::detached_order;
+use crate::resume::Ledger;
+use crate::runner::heartbeat::show;
+use crate::{Cancel, Configuration, Context, ErrorKind, Result, ResultExt, error, host, keys, stored};
+
+const STOP: &str = "stop";
+pub(super) const END: &str = "end";
+/// Longer values are lists of input and the like, which a worker reads from `job.xml`.
+const LONGEST_SETTING: usize = 4096;
+const SECOND: Duration = Duration::from_secs(1);
+
+/// One value for the maps and one for the reduces.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PerKind {
+    /// For the maps.
+    pub maps: usize,
+    /// For the reduces.
+    pub reduces: usize,
+}
+
+impl PerKind {
+    /// The value for `kind`.
+    pub fn of(self, kind: TaskKind) -> usize {
+        if kind == TaskKind::Map { self.maps } else { self.reduces }
+    }
+}
+
+/// What a process of a round does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Runs tasks while there are any.
+    Tasks(TaskKind),
+    /// Commits, or starts another round.
+    Commit,
+}
+
+impl Step {
+    /// In their order.
+    pub const ALL: [Self; 3] = [Self::Tasks(TaskKind::Map), Self::Tasks(TaskKind::Reduce), Self::Commit];
+}
+
+impl Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Tasks(TaskKind::Map) => "map",
+            Self::Tasks(TaskKind::Reduce) => "reduce",
+            Self::Commit => "commit",
+        })
+    }
+}
+
+/// One go at the tasks that are left.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Round {
+    /// From 1 in each run.
+    pub number: usize,
+    /// The most tasks that its workers will find.
+    pub tasks: PerKind,
+    /// The coordinator's own round, and the attempts that had started before.
+    pub(super) in_log: u32,
+    pub(super) starts: u64,
+}
+
+impl Round {
+    pub(super) fn new(number: usize, coordinator: &Coordinator) -> Self {
+        let maps = coordinator.unfinished(MAPS);
+        // A map that runs again may write other records, and so void the finished reducers.
+        let reduces =
+            if maps > 0 { coordinator.plan(REDUCES).tasks } else { coordinator.unfinished(REDUCES) };
+        Self {
+            number,
+            tasks: PerKind { maps, reduces },
+            in_log: coordinator.round(),
+            starts: coordinator.starts(),
+        }
+    }
+}
+
+/// A round as its workers find it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct OpenRound {
+    pub run: Record,
+    #[serde(flatten)]
+    pub round: Round,
+    pub workers: PerKind,
+}
+
+/// Why a run ends short of its commit.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Stop {
+    Killed,
+    Failed(Box<Failure>),
+}
+
+impl Stop {
+    pub fn failed(cause: impl Into<Failure>) -> Self {
+        Self::Failed(Box::new(cause.into()))
+    }
+}
+
+pub(super) fn run_folder(staged: &FsPath, run: usize) -> FsPath {
+    staged.join(&format!("run-{run}"))
+}
+
+/// Reads a file, unless it is missing or still being written.
+fn read<T: DeserializeOwned>(storage: Storage<'_>, path: &FsPath) -> Result<Option<T>> {
+    match storage.read(path).and_then(|json| stored::from_json(FORMAT_VERSION, &json).context(|| path)) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => Ok(None),
+        content => content.map(Some),
+    }
+}
+
+/// Reads a file that another machine has written, or is about to.
+pub(super) fn await_file<T: DeserializeOwned>(
+    storage: Storage<'_>,
+    path: &FsPath,
+    patience: Duration,
+    stop: &Cancel,
+) -> Result<T> {
+    let mut content = None;
+    stop.poll(patience, || read(storage, path).map(|found| content = found).map(|()| content.is_some()))?;
+    content.ok_or_else(|| error!(Io, "{} cannot see {path}", host::host_name()))
+}
+
+/// A job's first submission to a cluster, or one `resume`.
+#[derive(Clone)]
+pub struct Run {
+    /// Holds the job's configuration.
+    pub(super) context: Context,
+    pub(super) record: Record,
+}
+
+impl Run {
+    /// The job.
+    pub fn job(&self) -> &JobId {
+        &self.record.job
+    }
+
+    /// The job's configuration.
+    pub fn conf(&self) -> &Configuration {
+        self.context.conf()
+    }
+
+    /// The job's name, size and output.
+    pub fn profile(&self) -> &JobProfile {
+        &self.record.profile
+    }
+
+    /// The job's staging folder.
+    pub fn folder(&self) -> &FsPath {
+        &self.record.folder
+    }
+
+    /// That folder as a shell finds it, if one can.
+    pub fn local_folder(&self) -> Result<Option<PathBuf>> {
+        self.context.storage().local_path(self.folder())
+    }
+
+    /// A name that no other run has, for all of its processes.
+    pub fn name(&self) -> String {
+        self.record.name()
+    }
+
+    /// What [`Cluster::allocation`](super::Cluster::allocation) said at its start.
+    pub fn allocation(&self) -> Option<&str> {
+        self.record.allocation.as_deref()
+    }
+
+    /// How long a file that another machine has written may take to show.
+    pub fn patience(&self) -> Result<Duration> {
+        Ok(self.conf().duration(&self.key("storage-wait"), SECOND)?.unwrap_or(60 * SECOND))
+    }
+
+    /// Where each worker's own output should go, in a file that is named after it. A failure's report quotes them.
+    pub fn log_folder(&self) -> Result<PathBuf> {
+        let in_home = || self.record.home().join(format!("run-{}.logs", self.record.number));
+        Ok(self.context.storage().local_path(&self.path("logs"))?.unwrap_or_else(in_home))
+    }
+
+    /// Where a worker that cannot see that folder may say so.
+    pub fn spare_log(&self) -> PathBuf {
+        self.record.home().join("unseen.log")
+    }
+
+    /// The line for a worker's stdin. It may hold secrets.
+    pub fn order(&self) -> Result<String> {
+        let conf = self.conf();
+        let mut settings = BTreeMap::new();
+        for key in if self.local_folder()?.is_none() { conf.keys()? } else { Vec::new() } {
+            let value = conf.get_raw(&key)?.unwrap_or_default();
+            if conf.is_explicit(&key)? && (value.len() <= LONGEST_SETTING || crate::conf::is_secret(&key)) {
+                settings.insert(key, value);
+            }
+        }
+        detached_order(&self.record.runner, settings)
+    }
+
+    /// A worker's arguments, with spaces between, but for the last: its number among those of its step.
+    pub fn arguments(&self, round: &Round, step: Step) -> String {
+        format!("{step} {} {}", self.record.number, round.number)
+    }
+
+    /// Lets a round's workers begin. They learn how many there are of each kind.
+    pub fn open(&self, round: &Round, workers: PerKind) -> Result<()> {
+        self.write(
+            &format!("round-{}", round.number),
+            &OpenRound { run: self.record.clone(), round: *round, workers },
+        )
+    }
+
+    /// Whether any worker of a round has begun.
+    pub fn has_begun(&self, round: &Round) -> Result<bool> {
+        self.has(&format!("heartbeats-{}", round.number))
+    }
+
+    /// Whether someone has asked the run to stop.
+    pub fn is_stopping(&self) -> Result<bool> {
+        self.has(STOP)
+    }
+
+    pub(super) fn key(&self, name: &str) -> String {
+        format!("howdah.{}.{name}", self.record.runner)
+    }
+
+    pub(super) fn max_rounds(&self) -> Result<usize> {
+        Ok(self.conf().parse::<i64>(&self.key("rounds"))?.filter(|&rounds| rounds > 0).unwrap_or(3) as usize)
+    }
+
+    pub(super) fn keeps_work(&self) -> Result<bool> {
+        self.conf().flag(keys::RESUME, true)
+    }
+
+    pub(super) fn ledger(&self) -> Result<Ledger> {
+        Ledger::open(&self.context, self.folder())
+    }
+
+    pub(super) fn journal(&self) -> Result<Journal> {
+        Journal::open(&self.context, self.folder(), self.patience()?)
+    }
+
+    pub(super) fn is_staged(&self) -> Result<bool> {
+        Ok(self.context.storage().find(&self.folder().join("job.xml"))?.is_some())
+    }
+
+    pub(super) fn path(&self, name: &str) -> FsPath {
+        run_folder(self.folder(), self.record.number).join(name)
+    }
+
+    pub(super) fn has(&self, name: &str) -> Result<bool> {
+        Ok(self.context.storage().find(&self.path(name))?.is_some())
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        read(self.context.storage(), &self.path(name))
+    }
+
+    pub(super) fn write(&self, name: &str, content: &impl Serialize) -> Result<()> {
+        let json = stored::to_json(FORMAT_VERSION, content)?;
+        self.context.storage().write(&self.path(name), &json, &CreateOptions::overwriting())
+    }
+
+    pub(super) fn list(&self, folder: &FsPath) -> Result<Vec<FileStatus>> {
+        match self.context.storage().list(folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            files => files,
+        }
+    }
+
+    /// Asks the run to stop, unless someone has. Gives the reason that stands.
+    pub(super) fn request_stop(&self, reason: Stop) -> Result<Stop> {
+        let storage = self.context.storage();
+        match storage.write(
+            &self.path(STOP),
+            &stored::to_json(FORMAT_VERSION, &reason)?,
+            &CreateOptions::default(),
+        ) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                Ok(await_file(storage, &self.path(STOP), self.patience()?, &Cancel::default())
+                    .unwrap_or(reason))
+            }
+            written => written.map(|()| reason),
+        }
+    }
+
+    /// Whether a worker of `round` has no more reason to go on: the run was stopped, has ended or was replaced.
+    pub(super) fn is_over(&self, round: &Round) -> Result<bool> {
+        Ok(self.is_stopping()? || !self.has(&format!("round-{}", round.number))?)
+    }
+
+    /// Fills in a running job's progress.
+    pub(super) fn show(&self, status: &mut JobStatus, coordinator: &Coordinator) -> Result<()> {
+        let files = self.list(&self.path(""))?;
+        let number_of = |file: &FileStatus| file.path.name().strip_prefix("round-")?.parse::<usize>().ok();
+        let number = files.iter().filter_map(number_of).max().unwrap_or(1);
+        let files = self.list(&self.path(&format!("heartbeats-{number}")))?;
+        let heartbeats = files.iter().filter_map(|file| read(self.context.storage(), &file.path).transpose());
+        show(status, coordinator, &heartbeats.collect::<Result<Vec<_>>>()?);
+        if !files.is_empty() || number > 1 || coordinator.live_attempts().next().is_some() {
+            status.state = State::Running;
+        }
+        Ok(())
+    }
+}

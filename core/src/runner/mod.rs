@@ -1,0 +1,15 @@
+//! What runners are built from, so that each says only where its workers run.
+//!
+//! | A runner whose workers | is a | over a |
+//! |---|---|---|
+//! | run one attempt each, while the client stays | [`LaunchingRunner`] | [`TaskLauncher`] |
+//! | are started by a cluster, and outlive the client | [`cluster::ClusterRunner`] | [`cluster::Cluster`] |
+
+pub mod cluster;
+mod driver;
+mod heartbeat;
+mod history;
+mod launcher;
+mod worker;
+
+pub use launcher::{LaunchingRunner, TaskLauncher};
