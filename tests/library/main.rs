@@ -3,11 +3,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod attempts;
 mod processes;
 mod random_faults;
 mod submission;
 mod typed_jobs;
 mod typed_keys;
+mod watching;
 
 use howdah::job::JobProgram;
 use howdah::{Configuration, Context, Job, Registry, keys};

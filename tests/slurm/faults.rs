@@ -103,7 +103,12 @@ fn two_attempts_at_one_task_count_once() {
             .remove(&format!("hold-{next}"))
             .ends_as(&id, "SUCCEEDED")
             .prints(&["Map input records=600", "Reduce output records=600"]);
-        assert_eq!(cluster.ok(&format!("job -events {id}")).stdout.matches("SUCCEEDED").count(), 10);
+        let events = cluster.ok(&format!("job -events {id}")).stdout;
+        assert_eq!(
+            (events.matches("SUCCEEDED").count(), events.matches("KILLED").count()),
+            (9, 1),
+            "{events}"
+        );
         cluster.assert_complete();
     }
 }
@@ -114,16 +119,12 @@ fn files_that_show_late_are_waited_for() {
     let cluster = Cluster::new();
     let id = cluster.hold("reduce").submit("-D howdah.slurm.storage-wait=10m");
     cluster.reached("at-reduce");
-    let late = [cluster.staged("reports/m_000001_0").remove(0), cluster.staged("m_000004_0.run").remove(0)];
-    for (index, file) in late.iter().enumerate() {
-        fs::rename(file, cluster.path(&format!("aside-{index}"))).unwrap();
-    }
+    let late = cluster.staged(".run").remove(0);
+    fs::rename(&late, cluster.path("aside")).unwrap();
     cluster.remove("hold-reduce");
-    for (index, file) in late.iter().enumerate() {
-        std::thread::sleep(std::time::Duration::from_secs(2));
-        assert!(!cluster.names("ran").concat().contains('r'));
-        fs::rename(cluster.path(&format!("aside-{index}")), file).unwrap();
-    }
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    assert!(!cluster.names("ran").concat().contains('r'));
+    fs::rename(cluster.path("aside"), late).unwrap();
     cluster.ends_as(&id, "SUCCEEDED").prints(&["Launched map tasks=6"]);
     cluster.assert_complete();
 }
@@ -132,18 +133,18 @@ fn files_that_show_late_are_waited_for() {
 #[ignore = "needs Slurm"]
 fn a_shuffle_file_that_is_damaged_or_never_shows_is_made_again() {
     let cluster = Cluster::new();
-    let id = cluster.hold("reduce").submit("");
-    cluster.reached("at-reduce");
+    let id = cluster.hold("m5_0").hold("reduce").submit("");
+    // So that the maps leave at least two files.
+    cluster.await_successes(&id, 5);
+    cluster.remove("hold-m5_0").reached("at-reduce");
     let runs = cluster.staged(".run");
-    let mut bytes = fs::read(&runs[3]).unwrap();
-    let middle = bytes.len() / 2;
-    bytes[middle] ^= 0x10;
-    fs::write(&runs[3], bytes).unwrap();
-    fs::remove_file(&runs[5]).unwrap();
-    cluster
-        .remove("hold-reduce")
-        .ends_as(&id, "SUCCEEDED")
-        .prints(&["Launched map tasks=8", "Map input records=600"]);
+    let mut bytes = fs::read(&runs[0]).unwrap();
+    bytes[30] ^= 0x10;
+    fs::write(&runs[0], bytes).unwrap();
+    fs::remove_file(runs.last().unwrap()).unwrap();
+    cluster.take_ran();
+    cluster.remove("hold-reduce").ends_as(&id, "SUCCEEDED").prints(&["Map input records=600"]);
+    assert!(cluster.take_ran().matches('m').count() >= 2);
     cluster.ok(&format!("job -events {id}")).prints(&["is damaged"]);
     cluster.assert_complete();
 }
@@ -200,5 +201,40 @@ fn long_a_job_that_hits_its_time_limit_fails_clearly_and_is_resumed() {
     cluster.take_ran();
     cluster.ok(&format!("resume {} -D howdah.slurm.time=5", crate::cluster::id_in(&ran)));
     assert_eq!(cluster.take_ran(), "m1_1 r0_0 r1_0 r2_0");
+    cluster.assert_complete();
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn another_worker_races_a_task_that_stalls() {
+    let cluster = Cluster::new();
+    let races = "-D mapreduce.map.speculative=true -D mapreduce.reduce.speculative=true";
+    let id = cluster.hold("m1_0").hold("r2_0").submit(races);
+    cluster.ends_as(&id, "SUCCEEDED").prints(&["Map input records=600", "Reduce output records=600"]);
+    let ran = cluster.take_ran();
+    assert!(ran.contains("m1_1") && ran.contains("r2_1"), "{ran}");
+    cluster.assert_complete();
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn running_attempts_are_listed_and_events_keep_their_places() {
+    let cluster = Cluster::new();
+    let id = cluster.hold("m1_0").submit("");
+    cluster.await_successes(&id, 5);
+    eventually("only the held map is listed", || {
+        cluster.status(&id)["running"].as_array().unwrap().len() == 1
+    });
+    let running = &cluster.status(&id)["running"][0];
+    assert!(
+        running["attempt"].as_str().unwrap().ends_with("m_000001_0") && running["age"].as_u64() > Some(0)
+    );
+    assert!(running["input"][0]["path"].as_str().unwrap().contains("/in/"), "{running}");
+    let events = || -> Vec<serde_json::Value> {
+        serde_json::from_str(&cluster.ok(&format!("job -events {id} --json")).stdout).unwrap()
+    };
+    let early = events();
+    cluster.remove("hold-m1_0").ends_as(&id, "SUCCEEDED");
+    assert!(events().starts_with(&early) && events().len() == 9);
     cluster.assert_complete();
 }

@@ -99,7 +99,7 @@ fn a_setup_line_that_fails_is_shown() {
 
 #[test]
 #[ignore = "needs Slurm"]
-fn long_files_and_calls_grow_as_splits_plus_reducers() {
+fn long_files_and_reads_grow_with_the_workers_and_not_the_splits() {
     let (cluster, splits, reducers) = (Cluster::new(), 10_000, 500);
     let job = format!("{EACH_LINE} -numReduceTasks {reducers}");
     cluster.write("lines", lines(splits)).ok(&format!("{job} -output wanted -overwrite"));
@@ -115,14 +115,13 @@ fn long_files_and_calls_grow_as_splits_plus_reducers() {
         });
     }
     cluster.reached("at-commit");
-    // A claim and a manifest a task, a shuffle file a map, and a part a reducer.
+    // A part for each reducer; the log and the shuffle files do not grow with the tasks.
     let files = cluster.staged("").len() + cluster.files(".out.howdah").len();
-    assert_eq!(cluster.staged(".run").len(), splits);
-    assert!(files <= 3 * (splits + reducers) + 40, "{files}");
-    println!(
-        "{files} files, {} bytes of manifests",
-        cluster.staged("_0").iter().map(|path| path.metadata().unwrap().len()).sum::<u64>()
-    );
+    assert!(files <= reducers + splits / 4, "{files}");
+    let reads: usize =
+        cluster.ok(&format!("job -counter {id} Shuffle 'Reads from storage'")).stdout.trim().parse().unwrap();
+    println!("{files} files, {} of them the shuffle's, {reads} reads", cluster.staged(".run").len());
+    assert!(reads <= 12 * 4 * reducers, "{reads}");
     cluster.remove("hold-commit").ends_as(&id, "SUCCEEDED");
     assert_eq!(Vec::from_iter(cluster.calls()), [("sbatch".into(), 3), ("scontrol".into(), 1)]);
     cluster.assert_complete();

@@ -11,6 +11,7 @@ const LEAST_INTERVAL_MILLIS: u64 = 500;
 const SHARES: usize = 4;
 /// Finished work waits this long at most to be merged with more, which bounds what a worker's death can cost.
 const HOLD_MILLIS: (u64, u64) = (2_000, 600_000);
+const LAST_HOLD_MILLIS: u64 = 60_000;
 
 /// One worker's habits. Like the [`Coordinator`], it has no I/O and no clock.
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +44,9 @@ impl Pace {
     pub fn claim(&self, coordinator: &Coordinator, free: usize, now: u64) -> Vec<Attempt> {
         let Some(stage) = coordinator.ready_stages(self.stage).find(|&stage| coordinator.waiting(stage) > 0)
         else {
-            let lag = if self.workers > 1 { 2 * self.interval() } else { 0 };
+            let holds = coordinator.ready_stages(self.stage).map(|stage| self.hold(coordinator, stage, 0));
+            let lag =
+                if self.workers > 1 { self.interval() + holds.fold(self.interval(), u64::max) } else { 0 };
             return coordinator.attempt_to_race(self.stage, now, lag).into_iter().collect();
         };
         if !self.batches(coordinator, stage) {
@@ -54,7 +57,10 @@ impl Pace {
         let intervals_worth = coordinator.mean_millis(stage).map_or(0.0, |mean| slot_millis / mean.max(0.5));
         let ahead =
             (intervals_worth as usize).min((waiting / (SHARES * self.workers)).next_multiple_of(self.slots));
-        coordinator.next_attempts(Some(stage), ahead.max(free.min(waiting.div_ceil(self.workers))))
+        coordinator.next_attempts(
+            Some(stage),
+            ahead.max(free.min(coordinator.unfinished(stage).div_ceil(self.workers))),
+        )
     }
 
     /// Whether attempts that it took `waited` ago and has not begun should go back, for other workers to take.
@@ -68,7 +74,10 @@ impl Pace {
     pub fn hold(&self, coordinator: &Coordinator, stage: u32, age: u64) -> u64 {
         match coordinator.waiting(stage) {
             _ if !self.batches(coordinator, stage) => 0,
-            0 => self.interval(),
+            // What still runs here ends within about one task's time.
+            0 => (coordinator.mean_millis(stage).unwrap_or(0.0) as u64)
+                .min(LAST_HOLD_MILLIS)
+                .max(self.interval()),
             _ => age.clamp(HOLD_MILLIS.0.max(self.interval()), HOLD_MILLIS.1.max(self.interval())),
         }
     }

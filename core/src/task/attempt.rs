@@ -132,7 +132,7 @@ impl StagedJob {
     }
 
     /// The first ranges that an attempt reads, and how many more there are.
-    pub(crate) fn input_of(&self, attempt: &AttemptId) -> (Vec<FileRange>, usize) {
+    pub fn input_of(&self, attempt: &AttemptId) -> (Vec<FileRange>, usize) {
         let ranges = self.split_of(attempt).map_or(&[][..], |split| &split.ranges);
         let (input, more) = ranges.split_at(ranges.len().min(RANGES_SHOWN));
         (input.to_vec(), more.len())

@@ -161,8 +161,11 @@ impl Worker {
     fn end_attempts(&mut self, step: &mut Step<'_>, must_leave: bool) {
         for (success, end, inputs) in std::mem::take(&mut self.running) {
             let attempt = success.attempts[0];
-            let lost: Vec<_> =
-                inputs.iter().filter(|input| step.truth.damaged.contains(input)).copied().collect();
+            // Damage hits the pieces of some readers only.
+            let is_unreadable = |input: &&Attempt| {
+                step.truth.damaged.contains(input) && hash((input, attempt.task)).is_multiple_of(3)
+            };
+            let lost: Vec<_> = inputs.iter().filter(is_unreadable).copied().collect();
             if must_leave || !self.view.is_live(attempt) {
                 self.outbox.push(Entry::Killed(attempt));
             } else if end > step.now {

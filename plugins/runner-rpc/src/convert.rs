@@ -2,7 +2,7 @@
 
 use howdah_core::format::FileRange;
 use howdah_core::job::{
-    AttemptLog, ClusterStatus, Counters, Failure, JobProfile, JobStatus, State, TaskEvent,
+    AttemptLog, ClusterStatus, Counters, Failure, JobProfile, JobStatus, RunningAttempt, State, TaskEvent,
 };
 use howdah_core::{Error, ErrorKind, Result, error};
 use serde_json::json;
@@ -37,22 +37,55 @@ fn error_of(sent: wire::Error) -> Error {
     if sent.retryable { error } else { error.permanent() }
 }
 
+impl From<FileRange> for wire::FileRange {
+    fn from(FileRange { path, start, len, file_len, version, file_place, source, .. }: FileRange) -> Self {
+        Self { path: path.into(), start, len, file_len, version, file_place, source: source as u64 }
+    }
+}
+
+/// Only a plan makes ranges, so these are read as a stored plan's are.
+fn ranges_of(sent: Vec<wire::FileRange>) -> Result<Vec<FileRange>> {
+    let range = |wire::FileRange { path, start, len, file_len, version, file_place, source }| {
+        serde_json::from_value(json!({
+            "path": path, "start": start, "len": len, "file_len": file_len,
+            "version": version, "file_place": file_place, "source": source,
+        }))
+    };
+    Ok(sent.into_iter().map(range).collect::<Result<_, _>>()?)
+}
+
+impl From<RunningAttempt> for wire::RunningAttempt {
+    fn from(running: RunningAttempt) -> Self {
+        Self {
+            attempt: running.attempt.to_string(),
+            worker: running.worker,
+            input: running.input.into_iter().map(Into::into).collect(),
+            more_input: running.more_input as u64,
+            started: running.started,
+            age: running.age,
+            progress: running.progress,
+            message: running.message,
+        }
+    }
+}
+
+fn running_of(sent: wire::RunningAttempt) -> Result<RunningAttempt> {
+    let mut running = RunningAttempt::new(sent.attempt.parse()?, sent.started);
+    running.worker = sent.worker;
+    running.input = ranges_of(sent.input)?;
+    running.more_input = sent.more_input as usize;
+    running.age = sent.age;
+    running.progress = sent.progress;
+    running.message = sent.message;
+    Ok(running)
+}
+
 impl From<Failure> for wire::Failure {
     fn from(failure: Failure) -> Self {
-        let range =
-            |FileRange { path, start, len, file_len, version, file_place, source, .. }| wire::FileRange {
-                path: path.into(),
-                start,
-                len,
-                file_len,
-                version,
-                file_place,
-                source: source as u64,
-            };
         Self {
             cause: Some(failure.cause.into()),
             attempt: failure.attempt.map(|attempt| attempt.to_string()),
-            input: failure.input.into_iter().map(range).collect(),
+            input: failure.input.into_iter().map(Into::into).collect(),
             more_input: failure.more_input as u64,
             stderr: failure.stderr,
         }
@@ -60,16 +93,9 @@ impl From<Failure> for wire::Failure {
 }
 
 fn failure_of(sent: wire::Failure) -> Result<Failure> {
-    // Only a plan makes ranges, so these are read as a stored plan's are.
-    let range = |wire::FileRange { path, start, len, file_len, version, file_place, source }| {
-        serde_json::from_value(json!({
-            "path": path, "start": start, "len": len, "file_len": file_len,
-            "version": version, "file_place": file_place, "source": source,
-        }))
-    };
     let mut failure = Failure::from(error_of(sent.cause.unwrap_or_default()));
     failure.attempt = sent.attempt.map(|attempt| attempt.parse()).transpose()?;
-    failure.input = sent.input.into_iter().map(range).collect::<Result<_, _>>()?;
+    failure.input = ranges_of(sent.input)?;
     (failure.more_input, failure.stderr) = (sent.more_input as usize, sent.stderr);
     Ok(failure)
 }
@@ -93,6 +119,7 @@ impl From<JobStatus> for wire::JobStatus {
             started: status.started,
             finished: status.finished,
             failure: status.failure.map(Into::into),
+            running: status.running.into_iter().map(Into::into).collect(),
         }
     }
 }
@@ -109,6 +136,7 @@ impl TryFrom<wire::JobStatus> for JobStatus {
         (status.state, status.started, status.finished) = (state, sent.started, sent.finished);
         (status.map_progress, status.reduce_progress) = (sent.map_progress, sent.reduce_progress);
         (status.message, status.failure) = (sent.message, sent.failure.map(failure_of).transpose()?);
+        status.running = sent.running.into_iter().map(running_of).collect::<Result<_>>()?;
         Ok(status)
     }
 }

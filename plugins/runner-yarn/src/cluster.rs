@@ -76,6 +76,7 @@ impl Cluster {
             (Some(app), start) if !app.state.is_final() => {
                 let mut status = outline(&app, start.map(|start| start.profile));
                 [status.map_progress, status.reduce_progress] = self.progress_of(&app);
+                status.running = if app.state == State::Running { records.running()? } else { Vec::new() };
                 Ok(status)
             }
             (app, Some(start)) => match records.read::<End>("end")? {

@@ -6,8 +6,7 @@ use std::time::Duration;
 use howdah_core::commit::committer_for;
 use howdah_core::fs::FsPath;
 use howdah_core::job::{
-    AttemptId, Counters, Failure, JobId, JobStatus, State, TaskEvent, TaskId, TaskKind, now,
-    read_staged_conf, warn,
+    AttemptId, Counters, Failure, JobId, JobStatus, State, TaskEvent, TaskId, now, read_staged_conf, warn,
 };
 use howdah_core::{Result, bail, error};
 
@@ -29,20 +28,9 @@ pub fn tally(records: &Records, reports: &[Report], is_over: bool) -> Result<(Co
         (event.started, event.message) = (event.finished, Some("its container was stopped".into()));
         events.extend((!reported.contains(&event.attempt)).then_some(event));
     }
-    let mut counters = Counters::default();
-    records.winners()?.iter().for_each(|winner| counters.merge(&winner.counters));
-    for event in &events {
-        let side = if event.attempt.task().kind() == TaskKind::Map { "MAPS" } else { "REDUCES" };
-        let mut add = |name: &str, amount: u64| {
-            counters.add("org.apache.hadoop.mapreduce.JobCounter", &format!("{name}_{side}"), amount as i64);
-        };
-        add("TOTAL_LAUNCHED", 1);
-        add("MILLIS", event.finished.saturating_sub(event.started));
-        if event.state == State::Failed {
-            add("NUM_FAILED", 1);
-        }
-    }
-    Ok((counters, events))
+    let mut summary = records.summary()?;
+    events.into_iter().for_each(|event| summary.add_event(event));
+    Ok((summary.counters(), summary.events().to_vec()))
 }
 
 impl Cluster {
@@ -93,7 +81,7 @@ impl Cluster {
         if !records.publish("end", &End { status: status.clone(), counters, events })? {
             status = records.read::<End>("end")?.map_or(status, |end| end.status);
         }
-        for name in ["begun", "ended", "won"] {
+        for name in ["begun", "ended", "running", "won"] {
             storage.delete(&records.folder.join(name), true)?;
         }
         storage.delete(&home.open_mark(job), true)?;

@@ -6,6 +6,7 @@
 //!             /jobs/JOB/job.xml, job.plan the job as Howdah sees it
 //!                      /start, end        what the client submitted, and how it ended
 //!                      /begun/ATTEMPT     a mark
+//!                      /running/ATTEMPT   how far it is
 //!                      /ended/ATTEMPT     its report
 //!                      /won/TASK          the first attempt to finish
 //!                      /logs/ATTEMPT
@@ -16,7 +17,10 @@ use std::time::Duration;
 
 use howdah_core::commit::CommitMessage;
 use howdah_core::fs::{CreateOptions, FileStatus, FsPath};
-use howdah_core::job::{AttemptId, Counters, Failure, JobId, JobProfile, JobStatus, TaskEvent, TaskId, now};
+use howdah_core::job::{
+    AttemptId, Counters, Failure, JobId, JobProfile, JobStatus, RunningAttempt, TaskEvent, TaskId, now,
+};
+use howdah_core::protocol::Summary;
 use howdah_core::{Context, Error, ErrorKind, Owner, Result, ResultExt, keys, stored};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -24,6 +28,10 @@ use serde::{Deserialize, Serialize};
 pub const STAGING_ROOT: &str = "yarn.app.mapreduce.am.staging-dir";
 const VERSION: u32 = 1;
 const READERS: usize = 16;
+/// How often an attempt says how far it is.
+pub const SHOW_INTERVAL: Duration = Duration::from_secs(5);
+/// Each costs a read whenever the status is asked for.
+const MOST_SHOWN: usize = 100;
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Serialize, Deserialize)]
@@ -182,8 +190,41 @@ impl Records {
         self.read(&format!("won/{}", task.short()))
     }
 
-    pub fn winners(&self) -> Result<Vec<Winner>> {
-        self.read_all("won")
+    /// What the tasks' winners add up to.
+    pub fn summary(&self) -> Result<Summary> {
+        let mut summary = Summary::new(self.folder.name().parse()?);
+        for Winner { attempt, counters, commit } in self.read_all("won")? {
+            summary.add_winner(&attempt, &counters, commit);
+        }
+        Ok(summary)
+    }
+
+    /// Says how far an attempt is, or with None that it has ended. It is only for show.
+    pub fn show(&self, attempt: &AttemptId, running: Option<&RunningAttempt>) -> Result<()> {
+        let path = self.folder.join(&format!("running/{attempt}"));
+        match running {
+            Some(running) => self.context.storage().write(
+                &path,
+                &stored::to_json(VERSION, running)?,
+                &CreateOptions::overwriting(),
+            ),
+            None => self.context.storage().delete(&path, false),
+        }
+    }
+
+    /// The attempts that have shown themselves lately, oldest first. A container that was killed no longer does.
+    pub fn running(&self) -> Result<Vec<RunningAttempt>> {
+        let mut files =
+            unless_missing(self.context.storage().list(&self.folder.join("running")))?.unwrap_or_default();
+        files.retain(|file| Duration::from_millis(now().saturating_sub(file.modified)) < 3 * SHOW_INTERVAL);
+        // One that is being rewritten is left out this time.
+        let read = |file: &FileStatus| {
+            self.read::<RunningAttempt>(&format!("running/{}", file.path.name())).ok().flatten()
+        };
+        let mut running: Vec<_> = files.iter().take(MOST_SHOWN).filter_map(read).collect();
+        running.sort_by_key(|own| own.started);
+        running.iter_mut().for_each(|own| own.age = now().saturating_sub(own.started));
+        Ok(running)
     }
 
     pub fn reports(&self) -> Result<Vec<Report>> {

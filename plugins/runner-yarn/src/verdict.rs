@@ -27,18 +27,12 @@ pub enum Verdict {
 
 /// Publishes the winners' files.
 pub fn commit(context: &Context, records: &Records, job: &JobId, profile: &JobProfile) -> Result<Verdict> {
-    let (winners, tasks) = (records.winners()?, profile.maps + profile.reduces);
-    if winners.len() != tasks {
-        bail!(Other, "only {} of the job's {tasks} tasks left a result", winners.len());
+    let max_skipped = context.conf().parse(keys::SKIP_MAX_RECORDS)?.unwrap_or(0);
+    let messages = records.summary()?.commit_messages(max_skipped)?;
+    let tasks = profile.maps + profile.reduces;
+    if messages.len() != tasks {
+        bail!(Other, "only {} of the job's {tasks} tasks left a result", messages.len());
     }
-    let skipped = winners.iter().filter_map(|winner| {
-        winner.counters.get("org.apache.hadoop.mapreduce.TaskCounter", "MAP_SKIPPED_RECORDS")
-    });
-    let most = context.conf().parse::<i64>(keys::SKIP_MAX_RECORDS)?.unwrap_or(0);
-    if skipped.sum::<i64>() > most {
-        bail!(Limit, "more records fail than {} ({most}) allows", keys::SKIP_MAX_RECORDS);
-    }
-    let messages: Vec<_> = winners.into_iter().map(|winner| winner.commit).collect();
     let output: FsPath = profile.output.parse()?;
     committer_for(context, &output)?.commit_job(&output, job, &messages).map(|()| Verdict::Committed)
 }

@@ -4,17 +4,20 @@ mod blocks;
 mod pipes;
 
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use howdah_core::fs::FsPath;
-use howdah_core::job::{AttemptId, Counters, Failure, State, TaskEvent, TaskKind, now, read_staged_conf};
+use howdah_core::job::{
+    AttemptId, Counters, Failure, RunningAttempt, State, TaskEvent, TaskKind, now, read_staged_conf,
+};
 use howdah_core::protocol::worker::WorkerProgram;
 use howdah_core::task::{Monitor, StagedJob, TaskRequest};
-use howdah_core::{Cancel, Configuration, Context, Error, Result, error, keys};
+use howdah_core::{Cancel, Configuration, Context, Error, Result, error, host, keys};
 use parking_lot::Mutex;
 
 use self::pipes::{Downlink, Uplink};
-use crate::records::{Home, Records, Report, Winner};
+use crate::records::{Home, Records, Report, SHOW_INTERVAL, Winner};
 use crate::verdict::{self, Verdict};
 use crate::{cache, containers};
 
@@ -38,9 +41,10 @@ impl WorkerProgram for Program {
         let folder = staging.parent().and_then(|area| area.parent());
         let folder = folder.ok_or_else(|| error!(Usage, "{staging} is not a staging folder"))?;
         let records = Home { context, folder }.records(id.task().job());
-        let monitor = keep_in_touch(&uplink);
+        let news = Arc::new(Mutex::new(RunningAttempt::new(id.clone(), now())));
+        let monitor = keep_in_touch(&uplink, &news);
         let mut attempt =
-            Attempt { id, records, downlink, uplink, monitor, log: String::new(), status: None };
+            Attempt { id, records, downlink, uplink, monitor, news, log: String::new(), status: None };
 
         let mut event = TaskEvent::new(attempt.id.clone(), State::Succeeded, now());
         let result = attempt.run(staging);
@@ -65,26 +69,47 @@ impl WorkerProgram for Program {
 }
 
 /// Reports every second, which also shows when the JVM has gone.
-fn keep_in_touch(uplink: &Uplink) -> Monitor {
-    let news = Arc::new(Mutex::new((0.0, None::<String>)));
-    let (uplink, latest) = (uplink.clone(), news.clone());
+fn keep_in_touch(uplink: &Uplink, news: &Arc<Mutex<RunningAttempt>>) -> Monitor {
+    let uplink = uplink.clone();
+    let latest = news.clone();
     std::thread::spawn(move || {
+        let mut sent_status = None;
         loop {
-            let (share, status) = {
-                let mut latest = latest.lock();
-                (latest.0, latest.1.take())
-            };
-            let sent = status.map_or(Ok(()), |text| uplink.status(&text));
-            if sent.and_then(|()| uplink.progress(share * SHARE_OF_READING)).is_err() {
+            let RunningAttempt { progress, message, .. } = latest.lock().clone();
+            let is_new = std::mem::replace(&mut sent_status, message.clone()) != message;
+            let sent = message.filter(|_| is_new).map_or(Ok(()), |text| uplink.status(&text));
+            if sent.and_then(|()| uplink.progress(progress * SHARE_OF_READING)).is_err() {
                 // Nobody wants the result, and a commit must not go on beside its successor's.
                 std::process::exit(1);
             }
             std::thread::sleep(Duration::from_secs(1));
         }
     });
+    let news = news.clone();
     Monitor::new(Cancel::default(), move |share, status| {
         let mut news = news.lock();
-        *news = (share, status.map(String::from).or(news.1.take()));
+        news.progress = share;
+        news.message = status.map(String::from).or(news.message.take());
+    })
+}
+
+/// Runs `work`. If that takes a while, `howdah job -status` lists the attempt meanwhile.
+fn shown<T>(records: &Records, news: &Mutex<RunningAttempt>, work: impl FnOnce() -> T) -> T {
+    let (is_working, has_ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let mut pause = Duration::from_secs(1);
+            while has_ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                let running = news.lock().clone();
+                drop(records.show(&running.attempt, Some(&running)));
+                pause = SHOW_INTERVAL;
+            }
+            if pause == SHOW_INTERVAL {
+                drop(records.show(&news.lock().attempt.clone(), None));
+            }
+        });
+        let _is_working = is_working;
+        work()
     })
 }
 
@@ -107,6 +132,7 @@ struct Attempt {
     downlink: Downlink,
     uplink: Uplink,
     monitor: Monitor,
+    news: Arc<Mutex<RunningAttempt>>,
     log: String,
     status: Option<String>,
 }
@@ -126,7 +152,12 @@ impl Attempt {
 
     fn run(&mut self, staging: &FsPath) -> Result<Counters, Box<Failure>> {
         let job = self.load(staging).map_err(Failure::from)?;
-        let result = self.work(&job).and_then(|counters| self.commit_if_last(&job).map(|()| counters));
+        let mut news = self.news.lock();
+        news.worker = host::host_name();
+        (news.input, news.more_input) = job.input_of(&self.id);
+        drop(news);
+        let result = shown(&self.records.clone(), &self.news.clone(), || self.work(&job));
+        let result = result.and_then(|counters| self.commit_if_last(&job).map(|()| counters));
         result.map_err(|cause| {
             let failure = job.failed(&self.id, cause.clone(), self.log.clone()).result.err();
             Box::new(failure.unwrap_or_else(|| cause.into()))
