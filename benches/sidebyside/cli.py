@@ -10,8 +10,9 @@ from pathlib import Path
 
 from .peers import PEERS
 from .report import Report
-from .rounds import play
+from .rounds import Contender, Row, play
 from .rows import ROWS
+from .targets import TimeAtMost
 from .workspace import REPOSITORY, Failure, Workspace, call
 
 
@@ -23,6 +24,7 @@ def _parse_arguments() -> argparse.Namespace:
     data = REPOSITORY / "target/bench-data"
     add("--data", type=Path, default=data, metavar="DIR", help="default: target/bench-data")
     add("--howdah", type=Path, metavar="PATH", help="default: build the release binary")
+    add("--earlier", type=Path, metavar="PATH", help="another build, as one more peer in every row")
     add("--runs", type=int, default=5, metavar="N", help="of each contender; default: 5")
     add("--only", nargs="+", action="extend", choices=ROWS, metavar="ROW", help="%(choices)s")
     add(
@@ -38,8 +40,9 @@ def _parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
-    if arguments.howdah and not arguments.howdah.is_file():
-        parser.error(f"--howdah: there is no file {arguments.howdah}")
+    for option, path in [("--howdah", arguments.howdah), ("--earlier", arguments.earlier)]:
+        if path and not path.is_file():
+            parser.error(f"{option}: there is no file {path}")
     return arguments
 
 
@@ -48,6 +51,13 @@ def _build_howdah() -> Path:
     call("cargo", "build", "--release", "-p", "howdah", "-p", "howdah-mirror", *targets)
     metadata = json.loads(call("cargo", "metadata", "--no-deps", "--format-version=1"))
     return Path(metadata["target_directory"]) / "release/howdah"
+
+
+def _earlier(name: str, row: Row, workspace: Workspace, program: Path) -> Contender:
+    """The row's first contender with another build. Only a server that is Howdah itself is started again."""
+    own = ROWS[name](replace(workspace, howdah=program.resolve(), home="earlier-home")).contenders[0]
+    remote = own.remote if getattr(own.remote, "is_howdah", False) else row.contenders[0].remote
+    return replace(own, name="Earlier build", target=TimeAtMost(1), remote=remote)
 
 
 def _play_rows(arguments: argparse.Namespace, workspace: Workspace) -> Report:
@@ -61,6 +71,8 @@ def _play_rows(arguments: argparse.Namespace, workspace: Workspace) -> Report:
                 for contender in row.contenders
                 if not (contender.peer and contender.peer.name in arguments.skip_peer)
             ]
+            if arguments.earlier:
+                contenders.append(_earlier(name, row, workspace, arguments.earlier))
             for peer in (contender.peer for contender in contenders):
                 if peer and peer.name not in report.versions:
                     report.versions[peer.name] = peer.install(workspace)

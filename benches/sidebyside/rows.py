@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from .agreement import in_any_order, seams, with_trailing_tab
+from .attempts import ATTEMPT_ROWS
 from .hdfs import HDFS_ROWS
 from .jobs import stock_job, streaming_job
 from .loaded import LOADED_ROWS
@@ -135,6 +136,7 @@ ROWS: dict[str, Callable[[Workspace], Row]] = {
     "cat": cat,
     "gzip": gzip,
     "wordcount-minio": wordcount_minio,
+    **ATTEMPT_ROWS,
     **HDFS_ROWS,
     **LOADED_ROWS,
     **SLURM_ROWS,

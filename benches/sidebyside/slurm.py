@@ -27,7 +27,6 @@ def time_covered(spans: list[tuple[float, float]]) -> float:
 @dataclass(frozen=True)
 class Cluster:
     home: Path
-    howdah: Path
 
     @property
     def worker(self) -> Path:
@@ -42,7 +41,7 @@ class Cluster:
             self.worker.write_text(
                 f"#!/bin/bash\nstart=$EPOCHREALTIME core={first}\n"
                 f"[ $SLURMD_NODENAME = n1 ] || core={second}\n"
-                f'taskset -c $core {shell_words([self.howdah])} "$@"\n'
+                'taskset -c $core "$WORKER_PROGRAM" "$@"\n'
                 f"echo $start $EPOCHREALTIME >> {shell_words([self.home / 'spans'])}\n"
             )
             self.worker.chmod(0o755)
@@ -67,11 +66,11 @@ def _on_cluster(cluster: Cluster, space: Workspace, job: str, folder: str, *opti
         "-Dhowdah.slurm.workers=2",
         f"-Dhowdah.worker.binary={cluster.worker}",
     ]
-    return stock_job(space, job, folder, *options, *settings)
+    return ["env", f"WORKER_PROGRAM={space.howdah}", *stock_job(space, job, folder, *options, *settings)]
 
 
 def _row(job: str, folder: str, space: Workspace) -> Row:
-    cluster, reducers = Cluster(space.data / "slurm", space.howdah), "-Dmapreduce.job.reduces=2"
+    cluster, reducers = Cluster(space.data / "slurm"), "-Dmapreduce.job.reduces=2"
     return Row(
         [folder],
         [
@@ -83,7 +82,7 @@ def _row(job: str, folder: str, space: Workspace) -> Row:
 
 def _tasks(space: Workspace) -> Row:
     """The same bytes in ever more tasks. The differences are the costs of a map, and of a map for a reducer."""
-    cluster = Cluster(space.data / "slurm", space.howdah)
+    cluster = Cluster(space.data / "slurm")
 
     def contender(maps: int, reducers: int) -> Contender:
         counts = f"-Dmapreduce.job.maps={maps}", f"-Dmapreduce.job.reduces={reducers}"
@@ -93,8 +92,21 @@ def _tasks(space: Workspace) -> Row:
     return Row(["records"], [contender(4, 2), contender(10_000, 2), contender(10_000, 500)])
 
 
+def _reducers(space: Workspace) -> Row:
+    """Small maps and many reducers, where a shuffle that reads maps × reducers pieces is at its worst."""
+    cluster = Cluster(space.data / "slurm")
+
+    def contender(reducers: int, target: TimeAtMost | None) -> Contender:
+        counts = "-Dmapreduce.job.maps=5000", f"-Dmapreduce.job.reduces={reducers}"
+        command = _on_cluster(cluster, space, "sort", "records-300", *counts)
+        return Contender(f"{reducers} reducers", command, target, remote=cluster)
+
+    return Row(["records-300"], [contender(500, None), contender(2, TimeAtMost(1.4))])
+
+
 SLURM_ROWS: dict[str, Callable[[Workspace], Row]] = {
     "wordcount-slurm": partial(_row, "wordcount", "text"),
     "sort-slurm": partial(_row, "sort", "records"),
+    "slurm-reducers": _reducers,
     "slurm-tasks": _tasks,
 }

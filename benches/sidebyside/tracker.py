@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 from .agreement import Lines
 from .jobs import stock_job, streaming_job
@@ -36,6 +37,7 @@ class Tracker:
     address: str = field(default_factory=_free_address)
     web: str = field(default_factory=_free_address)
     pid: int = 0
+    is_howdah: ClassVar[bool] = True
 
     @property
     def state(self) -> Path:
@@ -93,7 +95,7 @@ class Tracker:
             """)
 
     def measure(self, command: Command, workspace: Workspace) -> Sample:
-        return measure(command, workspace)
+        return measure(command, self.space)
 
 
 @dataclass(frozen=True)

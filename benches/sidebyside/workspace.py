@@ -22,6 +22,7 @@ class Workspace:
     data: Path
     scratch: Path
     howdah: Path
+    home: str = "home"
 
     @property
     def output(self) -> Path:
@@ -36,7 +37,7 @@ class Workspace:
             if not name.startswith(("HADOOP_", "HOWDAH_"))
         }
         return inherited | {
-            "HOWDAH_HOME": str(self.scratch / "home"),
+            "HOWDAH_HOME": str(self.scratch / self.home),
             "TMPDIR": str(self.scratch),
             "LC_ALL": "C",
         }
