@@ -9,7 +9,7 @@ use crate::support::{Sandbox, eventually};
 /// Each attempt leaves a side file and counts itself, and waits while `hold-ATTEMPT` exists.
 const TASK: &str = r#"#!/bin/sh
 attempt=${mapreduce_task_attempt_id##*_0001_}
-echo $attempt > $mapreduce_task_output_dir/side-${attempt%_*}
+echo $attempt > ${mapreduce_task_output_dir#file:}/side-${attempt%_*}
 echo reporter:counter:own,attempts,1 >&2
 echo reporter:status:at work >&2
 while [ -e hold-$attempt ]; do sleep 0.05; done

@@ -153,7 +153,8 @@ fn a_shuffle_file_that_is_damaged_or_never_shows_is_made_again() {
 #[ignore = "needs Slurm"]
 fn a_commit_that_is_cancelled_midway_shows_nothing_and_is_completed() {
     let cluster = Cluster::new();
-    let stall = "strace -f -o /dev/null -e trace=renameat2 -e inject=renameat2:delay_enter=600s:when=2";
+    // The first rename is that of a page of the log.
+    let stall = "strace -f -o /dev/null -e trace=renameat2 -e inject=renameat2:delay_enter=600s:when=3";
     let stalls = format!(r#"[ $STAGE = commit ] && mkdir stalled && exec {stall} {HOWDAH} "$@""#);
     cluster.script("worker.sh", &format!("#!/bin/sh\n{stalls}\nexec {HOWDAH} \"$@\"\n"));
     let id = cluster.submit("-D howdah.worker.binary=worker.sh");

@@ -11,6 +11,7 @@ const LEAST_INTERVAL_MILLIS: u64 = 500;
 const SHARES: usize = 4;
 /// Finished work waits this long at most to be merged with more, which bounds what a worker's death can cost.
 const HOLD_MILLIS: (u64, u64) = (2_000, 600_000);
+const WAIT_FOR_MEAN_MILLIS: u64 = 15_000;
 const LAST_HOLD_MILLIS: u64 = 60_000;
 
 /// One worker's habits. Like the [`Coordinator`], it has no I/O and no clock.
@@ -90,7 +91,7 @@ impl Pace {
             .any(|stage| coordinator.waiting(stage) > 0 || may_come_back(stage))
             || coordinator.raceable(self.stage).any(|(attempt, _)| {
                 // With no success to go by, nothing is slow, and the other workers may all be dead.
-                coordinator.mean_millis(attempt.stage).is_some()
+                coordinator.mean_millis(attempt.stage).is_some() || idle <= WAIT_FOR_MEAN_MILLIS
             })
     }
 }

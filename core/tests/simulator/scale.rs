@@ -109,7 +109,9 @@ fn play(workers: usize) {
     let pieces = of_maps.shuffle_files * reducers as u64;
     println!("{maps} maps: {of_maps:?}\n{reducers} reducers: {of_reduces:?}\npieces fetched: {pieces}");
     assert!(pieces <= (8 * workers * reducers) as u64, "{pieces}");
-    assert!(of_maps.page_reads + of_reduces.page_reads <= (workers * (maps + reducers) / 8) as u64);
+    for calls in [of_maps, of_reduces] {
+        assert!(calls.pages <= 80 * calls.seconds + 2 * workers as u64, "{calls:?}");
+    }
 }
 
 #[test]
