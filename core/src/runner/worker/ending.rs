@@ -5,7 +5,7 @@ use super::slot::Assignment;
 use super::{Shift, State};
 use crate::coordinator::{Attempt, Decision, Entry, Fault, Success};
 use crate::job::counters::MAP_SKIPPED_RECORDS;
-use crate::job::{self, Failure, TaskEvent};
+use crate::job::{Failure, State as Outcome, TaskEvent};
 use crate::journal::{Page, Report, attempt_of, fault_of};
 use crate::task::{TaskOutcome, TaskReport};
 use crate::{ErrorKind, Result};
@@ -13,7 +13,7 @@ use crate::{ErrorKind, Result};
 impl Shift<'_> {
     pub(super) fn end(&self, assignment: Assignment, report: TaskReport) -> Result<()> {
         let id = &assignment.request.attempt;
-        let mut event = TaskEvent::new(id.clone(), job::State::Succeeded, assignment.started);
+        let mut event = TaskEvent::new(id.clone(), Outcome::Succeeded, assignment.started);
         event.message = report.status;
         if !report.log.is_empty() {
             self.worker.host.keep_log(id, &report.log, report.result.is_err())?;
@@ -105,7 +105,7 @@ impl Shift<'_> {
         self.discard(&event);
         page.entries.push(Entry::Killed(attempt_of(&event.attempt)));
         page.reports.push(Report {
-            event: TaskEvent { state: job::State::Killed, ..event },
+            event: TaskEvent { state: Outcome::Killed, ..event },
             success: None,
             failure: None,
         });
@@ -114,7 +114,7 @@ impl Shift<'_> {
     pub(super) fn add_failure(&self, page: &mut Page, event: TaskEvent, failure: Failure, fault: Fault) {
         self.discard(&event);
         page.entries.push(Entry::Failed(attempt_of(&event.attempt), fault));
-        let event = TaskEvent { state: job::State::Failed, cause: Some(failure.cause.clone()), ..event };
+        let event = TaskEvent { state: Outcome::Failed, cause: Some(failure.cause.clone()), ..event };
         page.reports.push(Report { event, success: None, failure: Some(failure.into()) });
     }
 
