@@ -91,9 +91,16 @@ impl Truth {
 
     pub fn append(&mut self, now: u64, entries: Vec<Entry>) {
         for entry in &entries {
-            for change in self.auditor.handle(entry, now) {
-                self.audit(entry, change);
+            let changes = self.auditor.handle(entry, now);
+            changes.iter().for_each(|&change| self.audit(entry, change));
+            for change in changes {
+                let is_raced_on = matches!(change, Change::Won(winner) if self.open_twins(winner) > 0);
+                self.require(!is_raced_on, "the loser of a race goes on");
             }
+            self.require(
+                *entry != Entry::RoundEnded || self.open.is_empty(),
+                "an attempt outlives its round",
+            );
             if let Entry::Resumed { .. } = entry {
                 self.faults.clear();
                 self.spent.clear();
@@ -126,11 +133,12 @@ impl Truth {
         }
     }
 
+    fn open_twins(&self, attempt: Attempt) -> usize {
+        self.open.range(Attempt { number: 0, ..attempt }..=Attempt { number: u32::MAX, ..attempt }).count()
+    }
+
     fn audit_start(&mut self, attempt: Attempt) {
-        let twins = self
-            .open
-            .range(Attempt { number: 0, ..attempt }..=Attempt { number: u32::MAX, ..attempt })
-            .count();
+        let twins = self.open_twins(attempt);
         self.require(
             twins <= self.plan.stages[attempt.stage as usize].is_raced.into(),
             "a task was raced unasked",
