@@ -12,7 +12,7 @@ Generic options, anywhere before a `--`:
   -archives A,B#NAME     ship archives, which the tasks see unpacked
   -libjars A,DIR/*       ship libraries
   -tokenCacheFile FILE   use these delegation tokens
-  --dry-run              print what would be handed to the cluster, and stop
+  --dry-run              print the plan, or what a cluster would be handed, and stop
   --json                 report as JSON";
 
 pub struct Parsed {

@@ -114,3 +114,12 @@ fn check_takes_its_sample_size_anywhere() {
     }
     sandbox.run("check run sort in out --sample lots").exits(1).says(&["--sample lots"]);
 }
+
+#[test]
+fn a_dry_run_shows_the_plan_and_leaves_nothing() {
+    let sandbox = with_input("a\nb\n");
+    let ran = sandbox.ok("streaming -input in -output out -mapper 'touch ran' -numReduceTasks 3 --dry-run");
+    ran.prints(&["Runner: local", "Map tasks: 1", "work/in, bytes 0 to 4", "Reduce tasks: 3", "work/out"]);
+    assert_eq!(sandbox.names(""), ["in"]);
+    sandbox.assert_tidy();
+}

@@ -16,6 +16,8 @@ use crate::task::{Ordering, output_format};
 use crate::{Cancel, Configuration, Context, Error, ErrorKind, Result, bail, block_on, error, host, keys};
 
 const MAX_MAPS: &str = "mapreduce.job.max.map";
+/// How many splits a dry run lists.
+const SPLITS_SHOWN: usize = 10;
 
 /// Talks to the runner that a configuration names.
 #[derive(Clone)]
@@ -145,10 +147,13 @@ impl JobClient {
         staging::write_job(&context, folder.path(), &splits, needs.ships_files)?;
         Cancel::interrupt().check()?;
         if context.conf().flag(keys::DRY_RUN, false)? {
-            return Err(Error::new(
-                ErrorKind::DryRun,
-                block_on(self.runner.describe(&id, folder.path(), &context))?,
-            ));
+            let description = match block_on(self.runner.describe(&id, folder.path(), &context)) {
+                Err(error) if error.kind() == ErrorKind::Unsupported => {
+                    describe_plan(&context, &splits, &output)
+                }
+                description => description,
+            };
+            return Err(Error::new(ErrorKind::DryRun, description?));
         }
         block_on(self.runner.submit(&id, folder.path(), &context))?;
         folder.hand_over();
@@ -238,6 +243,30 @@ pub(super) fn check_definition(context: &Context) -> Result<usize> {
     }
     crate::resources::memory(context.conf())?;
     Ok(Ordering::new(context, &pipeline)?.partitions)
+}
+
+/// What a dry run shows on a runner that hands no script to a cluster.
+fn describe_plan(context: &Context, splits: &[Split], output: &FsPath) -> Result<String> {
+    let conf = context.conf();
+    let mut lines = vec![
+        format!("Job: {}", conf.require(keys::JOB_NAME)?.escape_debug()),
+        format!("Runner: {}", runner_name(conf)?),
+        format!("Input: {} bytes", conf.require(keys::INPUT_BYTES)?),
+        format!("Map tasks: {}", splits.len()),
+    ];
+    for split in splits.iter().take(SPLITS_SHOWN) {
+        lines.extend(split.ranges.split_first().map(|(first, others)| match others.len() {
+            0 => format!("  {first}"),
+            more => format!("  {first}, and {more} more"),
+        }));
+    }
+    if splits.len() > SPLITS_SHOWN {
+        lines.push(format!("  and {} more; `howdah splits plan` lists them", splits.len() - SPLITS_SHOWN));
+    }
+    lines.push(format!("Reduce tasks: {}", conf.require(keys::REDUCES)?));
+    let remark = if context.storage().find(output)?.is_some() { ", which exists" } else { "" };
+    lines.push(format!("Output: {output}{remark}"));
+    Ok(lines.join("\n"))
 }
 
 fn record_submitter(context: &Context, conf: &mut Configuration, id: &JobId, folder: &FsPath) -> Result<()> {
