@@ -27,8 +27,8 @@ fn a_dry_run_prints_the_scripts_and_leaves_nothing() {
     sandbox.assert_tidy();
     sandbox
         .run("streaming -input in -output out --dry-run")
-        .exits(1)
-        .says(&["--dry-run has nothing to show"]);
+        .exits(0)
+        .prints(&["Runner: local"]);
     assert!(!sandbox.path("out").exists());
 }
 

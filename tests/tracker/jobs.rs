@@ -39,8 +39,13 @@ fn every_verb_of_job_reaches_the_tracker() {
 
     let id = tracker.submit_gated("endless", "");
     tracker.await_start("endless");
+    let running = || tracker.status(&id)["running"].take();
+    eventually("the gated attempt is listed", || running()[0]["age"].as_u64() > Some(0));
+    assert_eq!(running()[0]["attempt"], format!("{}_m_000000_0", id.replace("job_", "attempt_")));
+    assert!(running()[0]["input"][0]["path"].is_string(), "{}", running());
     tracker.admin(&format!("job -kill {id}")).exits(0).prints(&["Killed job"]);
     assert!(!tracker.path("endless").exists());
+    assert_eq!(running(), serde_json::json!([]));
     eventually("the jobs' folders were removed", || {
         tracker.beside("home/tracker/jobs").read_dir().unwrap().count() == 0
     });

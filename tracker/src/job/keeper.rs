@@ -59,6 +59,7 @@ impl Keeper {
             *attempt = self.own(attempt);
         }
         let status = &mut self.job.status;
+        status.running.clear();
         (status.state, status.finished, status.failure) =
             (ending.state, Some(ending.at.max(status.started)), ending.failure);
         if let Some(killer) = self.folder.killer().filter(|_| status.state == State::Killed) {
@@ -151,6 +152,10 @@ impl Keeper {
                 let status = &mut self.job.status;
                 (status.map_progress, status.reduce_progress, status.message) =
                     (share(maps), share(reduces), message);
+            }
+            Entry::Running(mut running) => {
+                running.iter_mut().for_each(|own| own.attempt = self.own(&own.attempt));
+                self.job.status.running = running;
             }
             Entry::Event(mut event) => {
                 event.attempt = self.own(&event.attempt);

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 
 use howdah_core::fs::FsPath;
-use howdah_core::job::{AttemptLog, Counters, Failure, JobId, JobProfile, State, TaskEvent};
+use howdah_core::job::{AttemptLog, Counters, Failure, JobId, JobProfile, RunningAttempt, State, TaskEvent};
 use howdah_core::{Error, Result, stored};
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,8 @@ pub enum Entry {
         reduces: f32,
         message: Option<String>,
     },
+    /// The attempts under way. A tracker that does not know this entry passes over it.
+    Running(Vec<RunningAttempt>),
     Event(TaskEvent),
     Counters(Counters),
     Log(AttemptLog),

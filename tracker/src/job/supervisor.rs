@@ -216,6 +216,7 @@ impl Supervisor {
         })?;
         let mut details = Details::new(client, id);
         let (mut latest, mut is_stopping) = (None::<JobStatus>, false);
+        let (mut running, mut running_is_due) = (None, Instant::now());
         journal.add([Entry::StartOver])?;
         loop {
             let tick_ends = Instant::now() + TICK;
@@ -244,6 +245,12 @@ impl Supervisor {
                 if is_final {
                     return Ok(status);
                 }
+                running = Some(status.running);
+            }
+            // The longer the list, the rarer it is written.
+            if let Some(running) = running.take_if(|_| Instant::now() >= running_is_due && !journal.is_behind()) {
+                running_is_due = Instant::now() + TICK * (10 + running.len() as u32);
+                journal.add([Entry::Running(running)])?;
             }
             // A full disk is no reason to leave the job alone. What is not written now goes with the last entry.
             drop(journal.flush());
