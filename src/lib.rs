@@ -6,6 +6,7 @@
 
 mod cli;
 mod open_files;
+mod progress_bars;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,7 @@ use howdah_streaming as _;
 /// Runs the `howdah` command on this process's arguments, with every linked plugin.
 pub fn main() -> ExitCode {
     serve_if_asked();
+    job::set_progress_display(progress_bars::on_a_terminal);
     cli::main()
 }
 
@@ -45,6 +47,7 @@ pub fn main() -> ExitCode {
 /// Call it before anything else: if a runner started this process as a worker, it does that work and exits.
 pub fn context() -> Result<Context> {
     serve_if_asked();
+    job::set_progress_display(progress_bars::on_a_terminal);
     let conf = Configuration::new();
     open_files::make_room(&conf);
     Context::new(conf, Registry::linked()?).with_libraries()

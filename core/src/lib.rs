@@ -7,52 +7,68 @@
 //! | add storage | [`fs::FileSystem`], [`commit::OutputCommitter`] |
 //! | add a format or a split strategy | [`format`](mod@format) |
 //! | test storage, a committer or a runner | [`testing`] |
-//! | add a runner | [`protocol::TaskLauncher`], [`protocol::SubmissionProtocol`] |
+//! | add a runner | [`protocol::TaskLauncher`], [`protocol::cluster`], [`protocol::SubmissionProtocol`] |
 
-mod cancel;
-pub mod commit;
+// The layers, from the lowest. Each uses only those before it, which `tests/layers.rs` holds them to.
+
+mod base;
+
 pub mod conf;
-mod context;
-pub mod coordinator;
-mod error;
-pub mod format;
-pub mod fs;
-mod home;
-pub mod host;
-pub mod job;
-mod journal;
-pub mod keys;
-mod owner;
-pub mod protocol;
-pub mod record;
+
+mod machine;
+
 pub mod registry;
-pub mod resources;
-pub mod resume;
-mod runner;
-mod runtime;
+
+pub mod fs;
+
+pub mod record;
+
+pub mod format;
+
+mod contracts;
+
+mod staging;
+
 mod shuffle;
-pub mod stored;
-pub mod task;
-pub mod testing;
+
+mod engine;
+
+mod attempt;
+
 pub mod typed;
 
+pub mod coordinator;
+
+mod journal;
+
+mod client;
+
+mod committers;
+
+mod runner;
+
+mod diagnosis;
+
+pub mod testing;
+
+mod stock;
+
+mod public;
+
 pub use async_trait::async_trait;
-pub use cancel::{Cancel, CancelGuard};
+pub use base::cancel::{Cancel, CancelGuard};
+pub use base::error::{Error, ErrorKind, Result, ResultExt};
+pub use base::owner::Owner;
+pub use base::runtime::block_on;
+pub use base::{host, keys, stored};
+pub use client::job::Job;
 pub use conf::Configuration;
-pub use context::Context;
-pub use error::{Error, ErrorKind, Result, ResultExt};
+pub use engine::handle::Task;
+pub use engine::pipeline::Pipeline;
 #[doc(hidden)]
 pub use inventory;
-pub use job::Job;
-pub use owner::Owner;
+pub use machine::resources;
+pub use public::{commit, job, protocol, resume, task};
 pub use record::Record;
+pub use registry::context::Context;
 pub use registry::{Plugin, Registry};
-pub use runtime::block_on;
-pub use task::{Pipeline, Task};
-
-fn register(registry: &mut Registry) -> Result<()> {
-    format::register(registry)?;
-    commit::register(registry)?;
-    testing::probe::register(registry)?;
-    task::register(registry)
-}

@@ -1,6 +1,6 @@
 //! `howdah job`, with the verbs of `mapred job`.
 
-use howdah_core::job::{JobClient, JobId, JobStatus, TaskEvent, warn};
+use howdah_core::job::{JobClient, JobId, JobStatus, RunningAttempt, TaskEvent, warn};
 use howdah_core::{Configuration, Context, Job, Result, bail, error, keys};
 use serde_json::json;
 
@@ -151,6 +151,17 @@ fn event_row(event: &TaskEvent) -> [String; 4] {
     [event.attempt.to_string(), event.state.to_string(), seconds(event.started, event.finished), remark]
 }
 
+fn running_line(running: &RunningAttempt) -> String {
+    let mut line = format!(
+        "Running: {}, for {}, {:.0}%",
+        running.attempt,
+        seconds(0, running.age),
+        running.progress * 100.0
+    );
+    line.extend(running.input.first().map(|range| format!(", on {}", range.to_string().escape_debug())));
+    line
+}
+
 fn describe(status: &JobStatus, conf: &Configuration) -> String {
     let JobStatus { id, profile, state, map_progress, reduce_progress, .. } = status;
     let mut lines = vec![
@@ -167,6 +178,7 @@ fn describe(status: &JobStatus, conf: &Configuration) -> String {
         ),
     ];
     lines.extend(profile.url.as_ref().map(|url| format!("Job Tracking URL: {url}")));
+    lines.extend(status.running.iter().map(running_line));
     lines.extend(status.message.as_ref().map(|message| format!("Last status: {message}")));
     lines.extend(
         status.failure.as_ref().map(|failure| format!("reason for failure: {}", failure.report(conf))),

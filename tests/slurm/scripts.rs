@@ -25,10 +25,7 @@ fn a_dry_run_prints_the_scripts_and_leaves_nothing() {
     assert!(!ran.stdout.contains("hunter2"));
     assert_eq!(ran.stdout.matches("--gres").count(), 1);
     sandbox.assert_tidy();
-    sandbox
-        .run("streaming -input in -output out --dry-run")
-        .exits(0)
-        .prints(&["Runner: local"]);
+    sandbox.run("streaming -input in -output out --dry-run").exits(0).prints(&["Runner: local"]);
     assert!(!sandbox.path("out").exists());
 }
 

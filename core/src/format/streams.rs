@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::source::{append_patterns, patterns_key, split_patterns};
 use crate::fs::{FsPath, escape_glob};
-use crate::task::scratch_folder;
+use crate::machine::scratch::scratch_folder;
 use crate::{Cancel, Configuration, Context, Error, Result, ResultExt, bail, keys};
 
 const STDIN: &str = "/dev/stdin";

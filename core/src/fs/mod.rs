@@ -2,9 +2,7 @@
 
 mod glob;
 mod kernel_mounts;
-mod links;
 mod mounts;
-mod path;
 mod removable;
 mod spared;
 mod storage;
@@ -13,11 +11,11 @@ mod uploads;
 
 use std::path::PathBuf;
 
+pub use crate::base::path::FsPath;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 pub use glob::name_matches;
 pub(crate) use glob::{escape as escape_glob, split_list};
-pub use path::FsPath;
 pub(crate) use removable::check_removable;
 use serde::{Deserialize, Serialize};
 pub use spared::Spared;

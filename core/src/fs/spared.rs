@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::FsPath;
 use super::kernel_mounts::KernelMounts;
-use super::links::Trail;
 use super::mounts::Mounts;
+use crate::base::links::Trail;
 use crate::{Context, Result};
 
 /// The files and folders that a command must leave alone.

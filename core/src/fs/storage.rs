@@ -22,11 +22,19 @@ pub struct Storage<'a> {
     context: &'a Context,
 }
 
-impl<'a> Storage<'a> {
-    pub(crate) fn new(context: &'a Context) -> Self {
-        Self { context }
+impl Context {
+    /// Blocking access to every registered file system.
+    pub fn storage(&self) -> Storage<'_> {
+        Storage { context: self }
     }
 
+    /// The file system that serves `scheme`. One instance serves all of its authorities.
+    pub fn file_system(&self, scheme: &str) -> Result<Arc<dyn FileSystem>> {
+        self.shared_plugin(scheme)
+    }
+}
+
+impl Storage<'_> {
     fn of(&self, path: &FsPath) -> Result<Arc<dyn FileSystem>> {
         self.context.file_system(path.scheme()).context(|| path)
     }

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::ledger::Ledger;
 use super::pages::{Detail, Pages};
 use super::{MAPS, Page, Summary, plan_of};
+use crate::base::ids::JobId;
+use crate::contracts::status::Failure;
 use crate::coordinator::{Attempt, Change, Coordinator, Decision, Entry, Plan};
 use crate::fs::FsPath;
-use crate::job::{Failure, JobId};
-use crate::resume::Ledger;
-use crate::task::MapOutput;
+use crate::shuffle::MapOutput;
 use crate::{Context, Result, error, keys};
 
 /// The longest pause after another process has taken the page that this one wanted.

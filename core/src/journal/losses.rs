@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::ledger::Ledger;
 use super::{Journal, MAPS, Page, REDUCES};
 use crate::coordinator::{Attempt, Entry};
 use crate::fs::Storage;
-use crate::resume::Ledger;
 use crate::{Cancel, Result};
 
 impl Journal {

@@ -7,12 +7,15 @@
 //! memory, or Pages on storage
 //! ```
 
+pub(crate) mod fingerprint;
 mod fold;
+pub(crate) mod ledger;
 mod losses;
 mod page;
 mod pages;
 mod plan;
 mod summary;
+pub(crate) mod survey;
 
 pub(crate) use fold::{Inputs, Journal};
 pub(crate) use page::{Page, Report};

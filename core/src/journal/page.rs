@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::commit::CommitMessage;
+use crate::base::clock::now;
+use crate::base::counters::Counters;
+use crate::contracts::committer::CommitMessage;
+use crate::contracts::status::{Failure, TaskEvent};
 use crate::coordinator::{Attempt, Entry};
-use crate::job::{Counters, Failure, TaskEvent, now};
-use crate::task::MapOutput;
+use crate::shuffle::MapOutput;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Page {

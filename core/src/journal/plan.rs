@@ -1,8 +1,9 @@
 //! Maps and reduces as the coordinator's stages.
 
+use crate::attempt::run::TaskRequest;
+use crate::base::ids::{AttemptId, JobId, TaskKind};
+use crate::contracts::status::Failure;
 use crate::coordinator::{Attempt, Fault, Plan, StagePlan};
-use crate::job::{AttemptId, Failure, JobId, TaskKind};
-use crate::task::TaskRequest;
 use crate::{Configuration, ErrorKind, Result, keys};
 
 pub(crate) const MAPS: u32 = 0;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Page, attempt_id, attempt_of};
-use crate::commit::CommitMessage;
+use crate::base::counters::{Counters, MAP_SKIPPED_RECORDS, of_attempts};
+use crate::base::ids::JobId;
+use crate::contracts::committer::CommitMessage;
+use crate::contracts::status::{Failure, State, TaskEvent};
 use crate::coordinator::{Attempt, Change};
-use crate::job::counters::{MAP_SKIPPED_RECORDS, of_attempts};
-use crate::job::{Counters, Failure, JobId, State, TaskEvent};
 use crate::record::wire::{read_vlong, write_vlong};
 use crate::{Error, Result, error, keys};
 
@@ -97,7 +98,7 @@ impl Summary {
     /// Adds what the one attempt that counts for a task has left.
     pub fn add_winner(
         &mut self,
-        attempt: &crate::job::AttemptId,
+        attempt: &crate::base::ids::AttemptId,
         counters: &Counters,
         commit: CommitMessage,
     ) {

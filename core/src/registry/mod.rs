@@ -3,18 +3,19 @@
 //! A [`Registry`] is an ordinary value: [`Registry::linked`] fills one from the crates in the binary,
 //! and a test can fill one by hand.
 
-mod libraries;
+pub(crate) mod context;
+mod loader;
 mod suggest;
 
 use std::any::Any;
 use std::sync::Arc;
 
-pub use libraries::LibraryLoader;
+pub use loader::LibraryLoader;
 use serde::Serialize;
 pub(crate) use suggest::nearest;
 
+use crate::base::path::FsPath;
 use crate::conf::{idle_settings, key_meant};
-use crate::fs::FsPath;
 use crate::{Configuration, Context, Error, Result, bail, error};
 
 /// Marks a trait object as something that a [`Registry`] can hold. Any crate may add a kind.
@@ -130,30 +131,9 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Holds only what core brings: the split strategies, the committers and the partitioners.
-    pub fn new() -> Self {
-        let mut registry = Self::empty();
-        registry.add_keys(crate::keys::OWN);
-        let core = PluginCrate::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), crate::register);
-        registry.add_crate(&core).expect("core's own names are distinct");
-        registry
-    }
-
     /// Holds nothing at all.
     pub fn empty() -> Self {
         Self { plugins: Vec::new(), keys: Vec::new(), libraries: Vec::new() }
-    }
-
-    /// Also holds what every linked crate announced with [`register_plugins!`](crate::register_plugins).
-    pub fn linked() -> Result<Self> {
-        // The loader of glibc 2.17, when run by name, runs constructors twice, which closes the list into a ring.
-        let mut seen = std::collections::BTreeSet::new();
-        let is_new = |linked: &&PluginCrate| seen.insert(std::ptr::from_ref(*linked));
-        let mut crates: Vec<&PluginCrate> = inventory::iter::<PluginCrate>().take_while(is_new).collect();
-        crates.sort_by_key(|linked| linked.name);
-        let mut registry = Self::new();
-        crates.into_iter().try_for_each(|linked| registry.add_crate(linked))?;
-        Ok(registry)
     }
 
     #[doc(hidden)]
@@ -275,12 +255,6 @@ impl Registry {
     }
 }
 
-impl Default for Registry {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 fn simple_name(class: &str) -> &str {
     class.rsplit('.').next().unwrap_or(class)
 }
@@ -288,7 +262,7 @@ fn simple_name(class: &str) -> &str {
 /// A linked crate's registration function.
 #[doc(hidden)]
 pub struct PluginCrate {
-    name: &'static str,
+    pub(crate) name: &'static str,
     version: &'static str,
     register: fn(&mut Registry) -> Result<()>,
 }

@@ -10,11 +10,17 @@ use super::TaskLauncher;
 use super::heartbeat::{Heartbeat, show};
 use super::history::{History, Recorder};
 use super::worker::{Halt, Host, Worker, plan_for};
+use crate::base::clock::now;
+use crate::base::ids::AttemptId;
+use crate::base::messages::warn;
+use crate::client::kept::KeptJob;
+use crate::contracts::status::{Failure, JobStatus, State};
 use crate::coordinator::{Coordinator, Decision, Pace};
-use crate::job::{AttemptId, Failure, JobStatus, State, now, warn};
+use crate::engine::catch::catch;
+use crate::engine::staged::StagedJob;
+use crate::journal::ledger::Ledger;
 use crate::journal::{Journal, Summary};
-use crate::resume::{KeptJob, Ledger};
-use crate::task::{StagedJob, catch, sweep_work_folders};
+use crate::machine::scratch::sweep_work_folders;
 use crate::{Owner, Result, error, host};
 
 /// A job of this process, as its runner sees it.

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::clock::now;
+use crate::contracts::status::{JobStatus, RunningAttempt};
 use crate::coordinator::Coordinator;
-use crate::job::{JobStatus, RunningAttempt, now};
 use crate::journal::{MAPS, REDUCES, attempt_of};
 
 /// A status lists the oldest running attempts, up to this many.

@@ -19,12 +19,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::clock::now;
+use crate::base::counters::Counters;
+use crate::base::ids::{AttemptId, JobId};
+use crate::base::messages::warn;
+use crate::contracts::status::{AttemptLog, JobStatus, State, TaskEvent};
+use crate::engine::staged::StagedJob;
 use crate::fs::FsPath;
-use crate::home::history_folder;
-use crate::job::staging::{CONF_FILE, PLAN_FILE};
-use crate::job::{AttemptId, AttemptLog, Counters, JobId, JobStatus, State, TaskEvent, now, warn};
 use crate::journal::Summary;
-use crate::task::StagedJob;
+use crate::machine::home::history_folder;
+use crate::staging::folder::{CONF_FILE, PLAN_FILE};
 use crate::{Configuration, Owner, Result, ResultExt, bail, error, keys, stored};
 
 const VERSION: u32 = 1;

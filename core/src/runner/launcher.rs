@@ -11,12 +11,17 @@ use parking_lot::Mutex;
 
 use super::driver::{Driver, LiveJob};
 use super::history::History;
-use crate::commit::CommitMessage;
+use crate::attempt::run::{TaskReport, TaskRequest};
+use crate::base::counters::Counters;
+use crate::base::ids::JobId;
+use crate::client::choice::chosen_runner;
+use crate::contracts::committer::CommitMessage;
+use crate::contracts::status::{AttemptLog, ClusterStatus, JobStatus, TaskEvent};
+use crate::contracts::submission::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
+use crate::engine::handle::Monitor;
+use crate::engine::staged::StagedJob;
 use crate::fs::FsPath;
-use crate::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, TaskEvent, runner_name};
-use crate::protocol::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
-use crate::resume::Ledger;
-use crate::task::{Monitor, StagedJob, TaskReport, TaskRequest};
+use crate::journal::ledger::Ledger;
 use crate::{Context, Result, ResultExt, host, keys, resources};
 
 /// How often the history is read for a job that another process runs.
@@ -111,7 +116,7 @@ impl SubmissionProtocol for LaunchingRunner {
         let mut jobs = self.jobs.lock();
         if !jobs.contains_key(job) {
             let staged = StagedJob::load(context, folder)?;
-            let begin = || Ledger::begin(&staged, &self.context, &runner_name(self.context.conf())?);
+            let begin = || Ledger::begin(&staged, &self.context, &chosen_runner(&self.context)?);
             let ledger = staged.context().conf().flag(keys::RESUME, false)?.then(begin).transpose()?;
             let driver = Driver::new(staged, ledger, self.launcher.clone(), self.history.clone())?;
             let live = driver.live();

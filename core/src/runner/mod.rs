@@ -10,6 +10,7 @@ mod driver;
 mod heartbeat;
 mod history;
 mod launcher;
+pub mod process;
 mod worker;
 
 pub use launcher::{LaunchingRunner, TaskLauncher};

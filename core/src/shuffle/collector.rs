@@ -1,15 +1,15 @@
 //! Takes a map task's output, and turns it into sorted runs.
 
 use super::buffer::{SortBuffer, Sorted};
+use super::combine::{Fold, Operator};
 use super::fold_index::FoldIndex;
+use super::ordering::Ordering;
 use super::output::MapOutput;
 use super::run::{Run, size_bound};
 use super::store::Shuffle;
 use super::wrapping::{Shape, wrap};
-use crate::job::Counters;
-use crate::job::counters::{COMBINE_INPUT_RECORDS, COMBINE_OUTPUT_RECORDS, SPILLED_RECORDS};
+use crate::base::counters::{COMBINE_INPUT_RECORDS, COMBINE_OUTPUT_RECORDS, Counters, SPILLED_RECORDS};
 use crate::record::{Batch, BatchView, RecordSink, RecordSource, RecordTypes, Slack};
-use crate::task::{Fold, Operator, Ordering};
 use crate::{Result, bail};
 
 /// Where a full buffer goes.

@@ -52,9 +52,12 @@ pub(super) enum Contents {
     TableAt(u64),
 }
 
-/// The page of each file's table that this process read last, with its offset.
+/// The page of each file's table that this process read last.
 #[derive(Default)]
-pub(super) struct TablePages(Mutex<HashMap<FsPath, (u64, Arc<[u8]>)>>);
+pub(super) struct TablePages(Mutex<HashMap<FsPath, PageAt>>);
+
+/// A page with its offset.
+type PageAt = (u64, Arc<[u8]>);
 
 /// One reducer's visit to its files.
 pub(super) struct Fetch<'a> {

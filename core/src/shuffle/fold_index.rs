@@ -7,12 +7,13 @@ use memmap2::MmapMut;
 use wide::u8x32;
 
 use super::buffer::{Arena, HEADER};
+use super::combine::{Fold, Folded};
 use super::digit::load;
-use super::pages::{self, prefetch};
+use super::pages;
+use super::pages::prefetch;
 use crate::Result;
 use crate::record::wire::read_string;
 use crate::record::{BatchView, Slack};
-use crate::task::{Fold, Folded};
 
 /// Keys are hashed this far ahead of their probes, so that their slots are in the cache by then.
 const LOOKAHEAD: usize = 64;

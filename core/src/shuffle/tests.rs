@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::combine::{Fold, Folded};
+use super::ordering::{Ordering, SortOrder};
 use super::store::Store;
 use super::*;
-use crate::job::Counters;
+use crate::base::counters::Counters;
 use crate::record::{Batch, DataType, RecordSink, RecordSource};
-use crate::task::{Fold, Folded, Identity, Ordering, Pipeline, SortOrder};
 use crate::{Cancel, Configuration, Context, ErrorKind, Registry, Result, keys};
 
 type Records = Vec<(Vec<u8>, Vec<u8>)>;
@@ -53,8 +54,7 @@ impl Rig {
         conf.set("mapreduce.map.output.compress", packs);
         conf.set(keys::LOCAL_DIR, spills.path().display());
         let context = Context::new(conf, Registry::new());
-        let ordering =
-            Ordering::new(&context, &Pipeline::of_stages(Arc::new(Identity), Arc::new(Identity))).unwrap();
+        let ordering = Ordering::configured(&context, true).unwrap();
         Self { shuffle: Shuffle::new(context.conf()).unwrap(), ordering, context, _spills: spills }
     }
 

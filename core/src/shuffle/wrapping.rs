@@ -1,10 +1,10 @@
 //! Records under an order other than their bytes': the shuffle's key is then a sort key, and the real key
 //! rides in front of the value.
 
+use super::ordering::SortOrder;
 use crate::Result;
 use crate::record::wire::{read_string, write_string};
 use crate::record::{Batch, RecordTypes, Slack};
-use crate::task::SortOrder;
 
 use serde::{Deserialize, Serialize};
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{AWKWARD_NAMES, Check, checks, fails, race, run_suite, same, sole_winner};
 use crate::ErrorKind::AlreadyExists;
-use crate::commit::{CommitMessage, OutputCommitter, SUCCESS, committer_for};
+use crate::base::ids::{AttemptId, JobId, TaskKind};
+use crate::contracts::committer::{CommitMessage, OutputCommitter, SUCCESS, committer_for};
 use crate::fs::{CreateOptions, FileSystem, FsPath};
-use crate::job::{AttemptId, JobId, TaskKind};
 use crate::{Context, Result, keys};
 
 const CHECKS: &[Check] = checks![

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::job::JobProgram;
+use crate::client::program::JobProgram;
 use crate::typed::{Emitter, Mapper, Reducer, Values};
 use crate::{Cancel, Context, Job, Pipeline, Plugin, Record, Registry, Result, error};
 

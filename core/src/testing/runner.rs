@@ -7,10 +7,12 @@ use std::time::Duration;
 use futures_util::StreamExt;
 
 use super::{Check, checks, fails, probe, run_suite, same};
+use crate::base::ids::JobId;
+use crate::client::job_client::JobClient;
+use crate::client::kept::KeptJob;
+use crate::contracts::status::{JobStatus, State};
+use crate::contracts::submission::{PROTOCOL_VERSION, SubmissionProtocol};
 use crate::fs::{CreateOptions, FsPath};
-use crate::job::{JobClient, JobId, JobStatus, State};
-use crate::protocol::{PROTOCOL_VERSION, SubmissionProtocol};
-use crate::resume::KeptJob;
 use crate::{Context, ErrorKind, Job, Result, bail, block_on, error, keys};
 
 /// Only there to keep a broken runner from hanging its tests.

@@ -6,8 +6,11 @@ use std::sync::Arc;
 use super::stages::{MapStage, ReduceStage};
 use super::{Data, Mapper, Reducer, Role};
 use crate::Result;
+use crate::engine::handle::Task;
+use crate::engine::pipeline::{Combine, Pipeline};
 use crate::record::{DataType, RecordTypes};
-use crate::task::{Combine, Fold, Folded, Partitioner, Pipeline, SortOrder, Task};
+use crate::shuffle::combine::{Fold, Folded};
+use crate::shuffle::ordering::{Partitioner, SortOrder};
 
 /// A typed job up to its shuffle of keys `K` and values `V`.
 #[must_use = "end the job with `reduce` or `map_only`"]

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Data, Encode, Role};
+use crate::engine::handle::Task;
+use crate::engine::parts::PartFile;
+use crate::engine::pulse::Pulse;
 use crate::record::{Batch, DataType, RecordSink, RecordTypes};
-use crate::task::{PartFile, Pulse, Task};
 use crate::{Error, Result, bail};
 
 /// Offsets in a batch have 32 bits.

@@ -6,9 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::emitter::output_types;
 use super::{Data, Emitter, Mapper, Reducer, Role, Values};
-use crate::job::counters::REDUCE_INPUT_GROUPS;
+use crate::base::counters::REDUCE_INPUT_GROUPS;
+use crate::engine::catch::catch;
+use crate::engine::handle::Task;
+use crate::engine::pipeline::Stage;
+use crate::engine::pulse::Pulse;
 use crate::record::{Batch, RecordSink, RecordSource, RecordTypes};
-use crate::task::{Operator, Pulse, SortOrder, Stage, Task, catch};
+use crate::shuffle::combine::Operator;
+use crate::shuffle::ordering::SortOrder;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) type Make<T> = Box<dyn Fn(&Task) -> Result<T> + Send + Sync>;

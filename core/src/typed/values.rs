@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 
 use super::{Data, Role};
+use crate::engine::pulse::Pulse;
 use crate::record::{Batch, Record, RecordSource, Slack};
-use crate::task::{Pulse, SortOrder};
+use crate::shuffle::ordering::SortOrder;
 use crate::{Error, Result};
 
 /// The values of one key, in input order.

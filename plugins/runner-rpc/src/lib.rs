@@ -20,7 +20,7 @@ pub mod wire {
 use std::sync::Arc;
 use std::time::Duration;
 
-use howdah_core::protocol::{Method, RetryPolicy, Retrying, SubmissionProtocol};
+use howdah_core::protocol::{FOR_TRACKER, Method, RetryPolicy, Retrying, SubmissionProtocol};
 use howdah_core::{Context, Plugin, Registry, Result};
 #[doc(hidden)]
 pub use program::plugin_marks;
@@ -41,7 +41,9 @@ howdah_core::register_plugins!(register);
 pub fn register(registry: &mut Registry) -> Result<()> {
     registry.add_keys(keys::ALL);
     transport::register(registry)?;
-    registry.add(Plugin::new::<dyn SubmissionProtocol>("rpc", "a tracker, named by -jt", connect))
+    registry.add(
+        Plugin::new::<dyn SubmissionProtocol>("rpc", "a tracker, named by -jt", connect).also(&[FOR_TRACKER]),
+    )
 }
 
 fn connect(context: &Context) -> Result<Arc<dyn SubmissionProtocol>> {

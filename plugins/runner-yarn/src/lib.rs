@@ -21,8 +21,8 @@ mod verdict;
 
 use std::sync::Arc;
 
-use howdah_core::protocol::SubmissionProtocol;
 use howdah_core::protocol::worker::WorkerProgram;
+use howdah_core::protocol::{FOR_HADOOP, SubmissionProtocol};
 use howdah_core::{Plugin, Registry, Result};
 
 const NAME: &str = "yarn";
@@ -31,9 +31,12 @@ howdah_core::register_plugins!(register);
 
 /// Adds the `yarn` runner, and the program of its tasks.
 pub fn register(registry: &mut Registry) -> Result<()> {
-    registry.add(Plugin::new::<dyn SubmissionProtocol>(NAME, "a Hadoop cluster", |context| {
-        Ok(Arc::new(runner::YarnRunner(Arc::new(cluster::Cluster::new(context)?))))
-    }))?;
+    registry.add(
+        Plugin::new::<dyn SubmissionProtocol>(NAME, "a Hadoop cluster", |context| {
+            Ok(Arc::new(runner::YarnRunner(Arc::new(cluster::Cluster::new(context)?))))
+        })
+        .also(&[FOR_HADOOP]),
+    )?;
     registry.add(Plugin::new::<dyn WorkerProgram>(NAME, "runs a task in a YARN container", |_| {
         Ok(Arc::new(child::Program))
     }))

@@ -248,7 +248,9 @@ impl Supervisor {
                 running = Some(status.running);
             }
             // The longer the list, the rarer it is written.
-            if let Some(running) = running.take_if(|_| Instant::now() >= running_is_due && !journal.is_behind()) {
+            if let Some(running) =
+                running.take_if(|_| Instant::now() >= running_is_due && !journal.is_behind())
+            {
                 running_is_due = Instant::now() + TICK * (10 + running.len() as u32);
                 journal.add([Entry::Running(running)])?;
             }

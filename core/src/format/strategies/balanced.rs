@@ -7,8 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use indicatif::HumanBytes;
-
+use super::HumanBytes;
 use super::{check_count, max_size, min_size, wanted_maps};
 use crate::format::{Cuts, InputFile, Split, SplitStrategy, codec_of};
 use crate::{Context, Result, bail, keys, resources};

@@ -2,8 +2,7 @@
 
 use std::cmp::Reverse;
 
-use indicatif::HumanBytes;
-
+use super::HumanBytes;
 use super::{DEFAULT_RACK, check_count, max_size, min_size, total_bytes, wanted_maps};
 use crate::format::{Cuts, InputFile, Split, SplitStrategy};
 use crate::{Context, Result, keys};

@@ -5,8 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use indicatif::HumanBytes;
-
+use super::HumanBytes;
 use super::{DEFAULT_RACK, check_count, max_size, total_bytes};
 use crate::format::{Cuts, InputFile, Split, SplitStrategy};
 use crate::fs::BlockLocation;

@@ -7,6 +7,8 @@ mod combine;
 use std::sync::Arc;
 
 use self::by_block::ByBlock;
+use unit_prefix::NumberPrefix;
+
 use super::{InputFile, Split, SplitStrategy};
 use crate::registry::{Plugin, Registry};
 use crate::{Context, Result, bail, keys};
@@ -65,5 +67,17 @@ struct WholeFile;
 impl SplitStrategy for WholeFile {
     fn plan(&self, _: &Context, files: &[InputFile]) -> Result<Vec<Split>> {
         Ok(files.iter().map(|file| file.split(0, file.status().len)).collect())
+    }
+}
+
+/// A size as people read it, such as `1.50 MiB`.
+struct HumanBytes(u64);
+
+impl std::fmt::Display for HumanBytes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match NumberPrefix::binary(self.0 as f64) {
+            NumberPrefix::Standalone(bytes) => write!(f, "{bytes:.0} B"),
+            NumberPrefix::Prefixed(prefix, amount) => write!(f, "{amount:.2} {prefix}B"),
+        }
     }
 }

@@ -13,14 +13,18 @@ use super::ending::{Details, Ending};
 use super::records::{ACCEPTED, ENDING, Record, STATUS};
 use super::run::{END, PerKind, Round, Run, Stop, run_folder};
 use super::{Cluster, Liveness, round};
+use crate::base::clock::now;
+use crate::base::ids::JobId;
+use crate::base::messages::warn;
+use crate::client::kept::KeptJob;
+use crate::contracts::status::{JobStatus, State};
+use crate::engine::staged::StagedJob;
 use crate::fs::FsPath;
-use crate::home::history_folder;
-use crate::job::staging::{self, CONF_FILE, PLAN_FILE};
-use crate::job::{JobId, JobStatus, State, now, warn};
+use crate::journal::ledger::Ledger;
 use crate::journal::{Journal, plan_of};
-use crate::resume::{KeptJob, Ledger};
-use crate::task::StagedJob;
-use crate::{Cancel, Context, Owner, Result, error, host, keys};
+use crate::machine::home::history_folder;
+use crate::staging::folder::{CONF_FILE, PLAN_FILE};
+use crate::{Cancel, Context, Owner, Result, error, host, keys, staging};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// A submitter on another machine that has not finished after this long is taken for dead.

@@ -8,13 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::records::{ENDING, STATUS};
 use super::run::{Run, Stop};
-use crate::Result;
+use crate::base::clock::now;
+use crate::base::counters::Counters;
+use crate::base::messages::warn;
+use crate::client::kept::KeptJob;
+use crate::contracts::status::{AttemptLog, JobStatus, State, TaskEvent};
 use crate::coordinator::Entry;
-use crate::job::{AttemptLog, Counters, JobStatus, State, TaskEvent, now, staging, warn};
 use crate::journal::Journal;
-use crate::resume::KeptJob;
 use crate::runner::heartbeat::show;
 use crate::runner::history::LOG_LEFT_OUT;
+use crate::{Result, staging};
 
 /// Past this, only the logs of attempts that failed are kept.
 const ROOM_FOR_LOGS: usize = 32 << 20;

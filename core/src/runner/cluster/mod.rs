@@ -22,9 +22,9 @@ use std::sync::Arc;
 pub use run::{PerKind, Round, Run, Step};
 pub use runner::ClusterRunner;
 
-use crate::job::TaskKind;
-use crate::protocol::SubmissionProtocol;
-use crate::protocol::worker::WorkerProgram;
+use crate::base::ids::TaskKind;
+use crate::contracts::submission::SubmissionProtocol;
+use crate::runner::process::WorkerProgram;
 use crate::{Configuration, Context, Plugin, Registry, Result};
 
 /// Of every file that this module writes.

@@ -6,19 +6,23 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::run::{self, OpenRound, Round, Run, Step, Stop};
-use super::{Cluster, round};
+use super::run::{OpenRound, Round, Run, Step, Stop};
+use super::{Cluster, round, run};
+use crate::attempt::run::{TaskReport, TaskRequest};
+use crate::base::ids::{AttemptId, TaskKind};
+use crate::base::messages::warn;
 use crate::coordinator::{Coordinator, Entry, Pace};
+use crate::engine::handle::Monitor;
+use crate::engine::staged::StagedJob;
 use crate::fs::FsPath;
-use crate::job::{AttemptId, TaskKind, staging, warn};
+use crate::journal::ledger::Ledger;
 use crate::journal::{Journal, Page, attempt_id, stage_of};
-use crate::protocol::worker::WorkerProgram;
-use crate::resume::Ledger;
+use crate::machine::scratch::sweep_work_folders;
 use crate::runner::TaskLauncher;
 use crate::runner::heartbeat::Heartbeat;
+use crate::runner::process::WorkerProgram;
 use crate::runner::worker::{Halt, Host, Worker, plan_for};
-use crate::task::{Monitor, StagedJob, TaskReport, TaskRequest, sweep_work_folders};
-use crate::{Context, ErrorKind, Result, bail, error};
+use crate::{Context, ErrorKind, Result, bail, error, staging};
 
 /// A round opens once all its processes are accepted, and a busy scheduler can take two minutes over that.
 const WAIT_FOR_ROUND: Duration = Duration::from_secs(180);

@@ -19,8 +19,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT_VERSION;
+use crate::base::ids::JobId;
+use crate::contracts::status::{JobProfile, JobStatus};
 use crate::fs::FsPath;
-use crate::job::{JobId, JobProfile, JobStatus};
 use crate::{Owner, Result, ResultExt, error, stored};
 
 pub const ACCEPTED: &str = ".accepted";

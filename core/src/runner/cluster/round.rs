@@ -2,12 +2,12 @@
 
 use std::fmt::Display;
 
-use super::Cluster;
-use super::ending::{self, Ending};
+use super::ending::Ending;
 use super::run::{END, Round, Run, Stop};
+use super::{Cluster, ending};
 use crate::coordinator::{Decision, Entry};
+use crate::engine::staged::StagedJob;
 use crate::journal::{Journal, MAPS, REDUCES};
-use crate::task::StagedJob;
 use crate::{Cancel, Error, ErrorKind, Result};
 
 enum Next {

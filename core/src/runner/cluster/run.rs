@@ -18,13 +18,14 @@ use serde::{Deserialize, Serialize};
 
 use super::FORMAT_VERSION;
 use super::records::Record;
+use crate::base::ids::{JobId, TaskKind};
+use crate::contracts::status::{Failure, JobProfile, JobStatus, State};
 use crate::coordinator::Coordinator;
 use crate::fs::{CreateOptions, FileStatus, FsPath, Storage};
-use crate::job::{Failure, JobId, JobProfile, JobStatus, State, TaskKind};
+use crate::journal::ledger::Ledger;
 use crate::journal::{Journal, MAPS, REDUCES};
-use crate::protocol::worker::detached_order;
-use crate::resume::Ledger;
 use crate::runner::heartbeat::show;
+use crate::runner::process::detached_order;
 use crate::{Cancel, Configuration, Context, ErrorKind, Result, ResultExt, error, host, keys, stored};
 
 const STOP: &str = "stop";

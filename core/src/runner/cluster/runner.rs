@@ -9,9 +9,11 @@ use futures_util::stream::{self, BoxStream};
 
 use super::client::Client;
 use super::{Cluster, ending};
+use crate::base::counters::Counters;
+use crate::base::ids::JobId;
+use crate::contracts::status::{AttemptLog, ClusterStatus, JobStatus, State, TaskEvent};
+use crate::contracts::submission::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
 use crate::fs::FsPath;
-use crate::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, State, TaskEvent};
-use crate::protocol::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
 use crate::{Configuration, Context, Result, host, keys};
 
 /// A watch looks at the job's files after a fiftieth of the time that it has been watching, within these bounds.

@@ -3,11 +3,11 @@
 use super::publishing::Held;
 use super::slot::Assignment;
 use super::{Shift, State};
+use crate::attempt::run::{TaskOutcome, TaskReport};
+use crate::base::counters::MAP_SKIPPED_RECORDS;
+use crate::contracts::status::{Failure, State as Outcome, TaskEvent};
 use crate::coordinator::{Attempt, Decision, Entry, Fault, Success};
-use crate::job::counters::MAP_SKIPPED_RECORDS;
-use crate::job::{Failure, State as Outcome, TaskEvent};
 use crate::journal::{Page, Report, attempt_of, fault_of};
-use crate::task::{TaskOutcome, TaskReport};
 use crate::{ErrorKind, Result};
 
 impl Shift<'_> {

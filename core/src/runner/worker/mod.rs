@@ -17,10 +17,13 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use self::publishing::Held;
 use super::TaskLauncher;
 use super::heartbeat::Heartbeat;
+use crate::attempt::watchdog::STACK_SIZE;
+use crate::base::ids::{AttemptId, TaskKind};
+use crate::contracts::status::{Failure, RunningAttempt};
 use crate::coordinator::{Attempt, Coordinator, Decision, Entry, Pace, Plan};
-use crate::job::{AttemptId, Failure, RunningAttempt, TaskKind};
+use crate::engine::catch::catch;
+use crate::engine::staged::StagedJob;
 use crate::journal::{Journal, MAPS, Page, REDUCES, plan_of};
-use crate::task::{STACK_SIZE, StagedJob, catch};
 use crate::{Cancel, Error, Result, error, keys};
 
 /// The clock is looked at this many times in each of the pace's intervals.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use parking_lot::MutexGuard;
 
 use super::{Shift, State};
+use crate::base::ids::TaskKind;
 use crate::coordinator::{Attempt, Entry, Success};
-use crate::job::TaskKind;
 use crate::journal::{MAPS, Page, Report, fault_of};
-use crate::task::MapOutput;
+use crate::shuffle::MapOutput;
 use crate::{Cancel, Error, Result};
 
 /// With this much for each reducer, a piece is worth its read, and waiting for more would only cost a spill.

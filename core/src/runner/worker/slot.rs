@@ -1,10 +1,13 @@
 //! One slot's round: take an attempt, and run it.
 
 use super::{Shift, State};
+use crate::attempt::run::TaskRequest;
+use crate::base::clock::now;
+use crate::contracts::status::RunningAttempt;
 use crate::coordinator::{Attempt, Entry};
-use crate::job::{RunningAttempt, now};
+use crate::engine::catch::catch;
+use crate::engine::handle::Monitor;
 use crate::journal::{Inputs, Page, REDUCES, attempt_id};
-use crate::task::{Monitor, TaskRequest, catch};
 use crate::{Cancel, Result};
 
 /// An attempt that a slot has begun.

@@ -1,0 +1,71 @@
+//! The public modules that gather what several layers define. Core itself does not use these paths.
+
+pub mod commit {
+    //! Publishing a job's output, so that readers see all of it under `_SUCCESS`, or no `_SUCCESS`.
+
+    pub use crate::committers::receipts::Receipts;
+    pub use crate::contracts::committer::{
+        AttemptOutput, CommitMessage, OutputCommitter, SUCCESS, committer_for,
+    };
+}
+
+pub mod job {
+    //! Defining, submitting and following a job.
+
+    pub use crate::base::clock::now;
+    pub use crate::base::counters::Counters;
+    pub use crate::base::ids::{AttemptId, JobId, TaskId, TaskKind};
+    pub use crate::base::messages::warn;
+    pub use crate::client::job::Job;
+    pub use crate::client::job_client::JobClient;
+    pub use crate::client::program::JobProgram;
+    pub use crate::client::progress::{ProgressDisplay, set_progress_display};
+    pub use crate::client::relay::Relay;
+    pub use crate::contracts::status::{
+        AttemptLog, ClusterStatus, Failure, JobProfile, JobStatus, RunningAttempt, State, TaskEvent,
+    };
+    pub use crate::staging::folder::{CLIENT_FOLDER, read_conf as read_staged_conf, remove as remove_staged};
+    pub use crate::staging::shipping::shipped_file;
+}
+
+pub mod protocol {
+    //! Runners: the [`SubmissionProtocol`] that a client talks to, and the pieces to build one from.
+
+    pub use crate::contracts::retry::{Method, RetryPolicy, Retrying};
+    pub use crate::contracts::submission::{
+        FOR_HADOOP, FOR_TRACKER, Needs, PROTOCOL_VERSION, SubmissionProtocol,
+    };
+    pub use crate::journal::Summary;
+    pub use crate::machine::home::{history_folder, home};
+    pub use crate::runner::{LaunchingRunner, TaskLauncher, cluster, process as worker};
+}
+
+pub mod resume {
+    //! Keeping a job's finished tasks on storage, so that any process can carry it on.
+    //!
+    //! [`Job::resume`](crate::Job::resume) checks that what is kept is still right, and hands the job back to its runner.
+
+    pub use crate::client::ingredients::Ingredients;
+    pub use crate::client::kept::KeptJob;
+    pub use crate::journal::ledger::Ledger;
+    pub use crate::journal::survey::Survey;
+}
+
+pub mod task {
+    //! Running a job's code: the [`Pipeline`] that a job is, and the [`Task`] that its code runs in.
+
+    pub use crate::attempt::run::{TaskOutcome, TaskReport, TaskRequest};
+    pub use crate::attempt::trial::TestRun;
+    #[doc(hidden)]
+    pub use crate::diagnosis::{check, replay};
+    #[doc(hidden)]
+    pub use crate::engine::bridge;
+    pub use crate::engine::handle::{Counter, Monitor, Task};
+    pub use crate::engine::pipeline::{Identity, Pipeline, Stage};
+    pub use crate::engine::staged::StagedJob;
+    pub use crate::machine::scratch::{scratch_folder, sweep_work_folders};
+    pub use crate::shuffle::MapOutput;
+    pub use crate::shuffle::combine::{Fold, Folded, Operator};
+    pub use crate::shuffle::ordering::{Partitioner, SortOrder};
+    pub use crate::staging::work_folder::Unpacker;
+}
