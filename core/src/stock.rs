@@ -35,5 +35,6 @@ impl Default for Registry {
 fn register(registry: &mut Registry) -> Result<()> {
     crate::format::register(registry)?;
     crate::committers::register(registry)?;
+    crate::diagnosis::probe::register(registry)?;
     crate::shuffle::ordering::register(registry)
 }

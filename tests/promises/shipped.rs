@@ -22,7 +22,6 @@ fn test_code_in(program: impl AsRef<std::ffi::OsStr>) -> Vec<String> {
 #[test]
 fn the_binary_holds_none_of_them() {
     assert_eq!(test_code_in(HOWDAH), [""; 0]);
-    assert!(!Sandbox::new().ok("plugins").stdout.contains("probe"));
     // This program calls a suite, below.
     assert!(!test_code_in(std::env::current_exe().unwrap()).is_empty());
 }

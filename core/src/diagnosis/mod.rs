@@ -1,4 +1,5 @@
-//! Tools that run parts of a job again, to find out what is wrong with it.
+//! Tools that find out what is wrong with a job, or with a runner.
 
 pub mod check;
+pub(crate) mod probe;
 pub mod replay;

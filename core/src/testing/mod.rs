@@ -5,7 +5,6 @@ mod faults;
 mod file_system;
 mod input_format;
 mod output_format;
-pub(crate) mod probe;
 mod read_only;
 mod runner;
 mod split_strategy;

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 
-use super::{Check, checks, fails, probe, run_suite, same};
+use super::{Check, checks, fails, run_suite, same};
 use crate::base::ids::JobId;
 use crate::client::job_client::JobClient;
 use crate::client::kept::KeptJob;
 use crate::contracts::status::{JobStatus, State};
 use crate::contracts::submission::{PROTOCOL_VERSION, SubmissionProtocol};
+use crate::diagnosis::probe;
 use crate::fs::{CreateOptions, FsPath};
 use crate::{Context, ErrorKind, Job, Result, bail, block_on, error, keys};
 
@@ -30,13 +31,13 @@ const CHECKS: &[Check] = checks![
 ///
 /// The jobs' input and output go below `scratch`, which the runner's tasks must reach. The registry needs the
 /// `text` formats and the storage of `scratch`. A runner that ships the program needs
-/// [`keys::PROGRAM_PATH`] to name one that can be a worker and has the streaming plugin, such as `howdah`.
+/// [`keys::PROGRAM_PATH`] to name one that can be a worker, such as `howdah`, since a test's own cannot.
 pub fn check_runner(context: &Context, scratch: &FsPath) -> Result<()> {
     let (history, mut conf) = (tempfile::tempdir()?, context.conf().clone());
     if conf.get_raw(keys::HISTORY_DIR)?.is_none() {
         conf.set(keys::HISTORY_DIR, history.path().display());
     }
-    run_suite(CHECKS, &probe::with_program(&context.with_conf(conf))?, scratch)
+    run_suite(CHECKS, &context.with_conf(conf), scratch)
 }
 
 /// A job that was submitted, and the runner that took it.
@@ -50,8 +51,7 @@ struct Submitted {
 impl Submitted {
     /// Submits the probe, with a file for each of `inputs`.
     fn new(context: &Context, folder: &FsPath, inputs: &[&str]) -> Result<Self> {
-        let mut job = probe::job(context, "hush:")?;
-        let output = folder.join("out");
+        let (mut job, output) = (Job::new(context, probe::NAME), folder.join("out"));
         for (index, text) in inputs.iter().enumerate() {
             let path = folder.join(&format!("in/{index}"));
             context.storage().write(&path, text.as_bytes(), &CreateOptions::default())?;
@@ -61,17 +61,15 @@ impl Submitted {
         job.set(keys::JOB_NAME, "a <probe>")?
             .set(keys::SPLIT_STRATEGY, "mapreduce")?
             .set(keys::REDUCES, 1)?;
+        job.set("probe.secret", "hush:")?;
         let client = JobClient::new(context)?;
         // A runner in the client's process reads a shipped file where it lies, and so after this one is gone.
-        let source =
-            if client.runner().needs().ships_files { FsPath::local(local.path())? } else { folder.clone() };
-        for (index, (name, content)) in
-            [(probe::SHIPPED_NAME, "file:"), (probe::SCRIPT_NAME, probe::SCRIPT)].iter().enumerate()
-        {
-            let side = source.join(&format!("side-{index}"));
-            context.storage().write(&side, content.as_bytes(), &CreateOptions::overwriting())?;
-            job.add_file(&format!("{side}#{name}"))?;
-        }
+        let side = match client.runner().needs().ships_files {
+            true => FsPath::local(local.path().join("side"))?,
+            false => folder.join("side"),
+        };
+        context.storage().write(&side, b"file:", &CreateOptions::overwriting())?;
+        job.add_file(&format!("{side}#renamed"))?.set("probe.file", "renamed")?;
         let id = job.submit()?.clone();
         let runner = job.client().unwrap_or(&client).runner().clone();
         Ok(Self { job, id, runner, output })
@@ -165,8 +163,8 @@ fn runs_a_job_once_and_reports_on_it(context: &Context, folder: &FsPath) -> Resu
     let (runner, id) = (&run.runner, &run.id);
     run.submit_again()?;
     let status = run.ends_as(State::Succeeded)?;
-    let part = context.storage().read(&run.output.join("part-00000"))?;
-    same("the output", String::from_utf8_lossy(&part), "j\tfile:hush:0\nk\tfile:hush:2\nk\tfile:hush:1\n")?;
+    let part = context.storage().read(&run.output.join("part-r-00000"))?;
+    same("the output", String::from_utf8_lossy(&part), "j\tfile:hush:0\nk\tfile:hush:2,file:hush:1\n")?;
     let profile = &status.profile;
     same("the profile", (&*profile.name, profile.maps, profile.reduces), ("a <probe>", 2, 1))?;
     same("the profile's output", &*profile.output, run.output.as_str())?;
@@ -214,7 +212,7 @@ fn reports_a_failure(context: &Context, folder: &FsPath) -> Result<()> {
     let conf = String::from_utf8_lossy(&context.storage().read(&kept.join("job.xml"))?).into_owned();
     same(
         "job.xml holds the settings, and the secret",
-        (conf.contains("PipeMapper"), conf.contains("hush")),
+        (conf.contains("probe.file"), conf.contains("hush")),
         (true, false),
     )
 }
