@@ -6,7 +6,7 @@
 //! ```
 //!
 //! The input, the output and the staging folder must be at the same paths behind the prefix. Scheduling,
-//! retries, the commit, status and history all come from [`LaunchingRunner`].
+//! retries, races, resume, the commit, status and history all come from [`LaunchingRunner`].
 
 use std::process::Command;
 use std::sync::Arc;
