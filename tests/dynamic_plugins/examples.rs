@@ -91,3 +91,32 @@ fn tasks_run_through_ssh_and_a_retry_moves_to_the_next_host() {
     ));
     assert_eq!((&*sandbox.read("out/part-r-00000"), ran.counter("Failed map tasks")), ("a\t2\nb\t1\n", 1));
 }
+
+#[test]
+#[ignore = "needs the libraries"]
+fn the_prefix_runner_gets_retries_races_and_resume_from_core() {
+    let sandbox = Sandbox::new();
+    (0..4).for_each(|file| _ = sandbox.write(&format!("in/{file}"), format!("key{file}\t{file}\n")));
+    let script = "#!/bin/sh\nattempt=${mapreduce_task_attempt_id##*_0001_}\necho $attempt >> HERE/ran\n\
+        case $attempt in m_000001_0) exit 1 ;; m_000002_0) sleep 600 ;; r_*) [ -e HERE/mended ] || exit 1 ;; esac\n\
+        exec cat\n";
+    sandbox.script("task", &script.replace("HERE/", &sandbox.path("").display().to_string()));
+    let runner = format!("-libjars {} -D mapreduce.framework.name=prefix", library("prefix_runner"));
+    let settings = "-D howdah.prefix.slots=2 -D howdah.resume=true -D mapreduce.map.speculative=true";
+    sandbox
+        .run(&format!(
+            "streaming {runner} {settings} -input in -output out -file task -mapper task -reducer task"
+        ))
+        .exits(1);
+    let maps =
+        || sandbox.read("ran").lines().filter(|line| line.starts_with('m')).map(String::from).collect();
+    let before: Vec<String> = maps();
+    assert!(
+        ["m_000001_1", "m_000002_1"].iter().all(|second| before.contains(&second.to_string())),
+        "{before:?}"
+    );
+
+    sandbox.write("mended", "").ok("resume last");
+    assert_eq!(maps(), before);
+    assert_eq!(sandbox.read("out/part-00000"), "key0\t0\nkey1\t1\nkey2\t2\nkey3\t3\n");
+}
