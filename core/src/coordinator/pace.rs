@@ -55,7 +55,9 @@ impl Pace {
         }
         let waiting = coordinator.waiting(stage);
         let slot_millis = (self.interval() * self.slots as u64) as f64;
-        let intervals_worth = coordinator.mean_millis(stage).map_or(0.0, |mean| slot_millis / mean.max(0.5));
+        // Until a task's time is known, it takes one for each slot.
+        let intervals_worth =
+            coordinator.mean_millis(stage).map_or(self.slots as f64, |mean| slot_millis / mean.max(0.5));
         let ahead =
             (intervals_worth as usize).min((waiting / (SHARES * self.workers)).next_multiple_of(self.slots));
         coordinator.next_attempts(

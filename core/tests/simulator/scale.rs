@@ -110,7 +110,8 @@ fn play(workers: usize) {
     println!("{maps} maps: {of_maps:?}\n{reducers} reducers: {of_reduces:?}\npieces fetched: {pieces}");
     assert!(pieces <= (8 * workers * reducers) as u64, "{pieces}");
     for calls in [of_maps, of_reduces] {
-        assert!(calls.pages <= 80 * calls.seconds + 2 * workers as u64, "{calls:?}");
+        // Fifty claims a second, a page for each file, and each worker's arrival and last few claims.
+        assert!(calls.pages <= 50 * calls.seconds + calls.shuffle_files + 6 * workers as u64, "{calls:?}");
     }
 }
 
@@ -120,7 +121,7 @@ fn calls_grow_with_the_workers_and_not_with_the_tasks() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "slow in a debug build"]
 fn long_a_hundred_terabytes_on_a_thousand_nodes() {
     play(1000);
 }
