@@ -143,6 +143,8 @@ impl JobClient {
             };
             return Err(Error::new(ErrorKind::DryRun, description?));
         }
+        // A runner in this process reads a copy of its own.
+        drop(splits);
         block_on(self.runner.submit(&id, folder.path(), &context))?;
         folder.hand_over();
         Ok((id, context))

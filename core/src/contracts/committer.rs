@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::base::ids::{AttemptId, JobId};
 use crate::fs::{ByteWriter, FsPath};
@@ -73,13 +74,19 @@ pub trait AttemptOutput: Send + Sync {
 
 /// What a finished attempt tells the job's commit. Only its committer can read it.
 // A job may hold a million, and as text each takes a tenth of the memory.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct CommitMessage(Box<serde_json::value::RawValue>);
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommitMessage(Arc<RawValue>);
+
+impl Default for CommitMessage {
+    fn default() -> Self {
+        Self(Box::<RawValue>::default().into())
+    }
+}
 
 impl CommitMessage {
     /// Wraps a committer's own value.
     pub fn new(content: &impl Serialize) -> Result<Self> {
-        Ok(Self(serde_json::value::to_raw_value(content)?))
+        Ok(Self(serde_json::value::to_raw_value(content)?.into()))
     }
 
     /// Unwraps it.

@@ -183,12 +183,18 @@ impl Display for FileRange {
 #[non_exhaustive]
 pub struct Split {
     /// What the task reads, in order.
+    #[serde(deserialize_with = "without_spare_room")]
     pub ranges: Vec<FileRange>,
     /// Where the task would best run.
     pub hosts: Vec<String>,
     /// Whatever the strategy wants its tasks to know.
     #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
     pub extra: Vec<u8>,
+}
+
+/// A growing list makes room for four ranges, and most of a job's many splits have one.
+fn without_spare_room<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Vec<FileRange>, D::Error> {
+    Box::<[FileRange]>::deserialize(source).map(Vec::from)
 }
 
 impl Split {

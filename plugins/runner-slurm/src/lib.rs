@@ -62,6 +62,10 @@ impl Cluster for Slurm {
         self.0.lock().look(run, accepted, is_stopping)
     }
 
+    fn processes(&self) -> &str {
+        "Slurm jobs"
+    }
+
     fn mishaps(&self, run: &Run) -> String {
         queue::mishaps(run, &commands::squeue().unwrap_or_default())
     }

@@ -265,10 +265,11 @@ impl Client {
         if let Some(status) = end {
             return Ok(status);
         }
-        let what = if run.allocation().is_some() { "its client or its allocation" } else { "its workers" };
+        let what =
+            if run.allocation().is_some() { "client or its allocation" } else { self.cluster.processes() };
         let cause = round::with_logs(
             run,
-            format_args!("{what} ended before the commit did{}", self.cluster.mishaps(run)),
+            format_args!("its {what} ended before the commit did{}", self.cluster.mishaps(run)),
         );
         archive(run, Ending::gather(run, Some(Stop::failed(cause))))
     }

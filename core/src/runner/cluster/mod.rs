@@ -55,6 +55,11 @@ pub trait Cluster: Send + Sync + 'static {
     /// an answer that it got lately, but must be sure of [`Liveness::Gone`].
     fn look(&self, run: &Run, accepted: u64, is_stopping: bool) -> Liveness;
 
+    /// What its users call a run's processes, for messages.
+    fn processes(&self) -> &str {
+        "workers"
+    }
+
     /// What the cluster says of the run's processes that ended badly, each on a line that starts with a line break.
     fn mishaps(&self, run: &Run) -> String;
 
