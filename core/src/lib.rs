@@ -6,6 +6,7 @@
 //! | submit one | [`Job`] |
 //! | add storage | [`fs::FileSystem`], [`commit::OutputCommitter`] |
 //! | add a format or a split strategy | [`format`](mod@format) |
+//! | read or write rows with named fields | [`table`] |
 //! | test storage, a committer or a runner | [`testing`] |
 //! | add a runner | [`protocol::TaskLauncher`], [`protocol::cluster`], [`protocol::SubmissionProtocol`] |
 
@@ -23,7 +24,11 @@ pub mod fs;
 
 pub mod record;
 
+mod json;
+
 pub mod format;
+
+mod tables;
 
 mod contracts;
 
@@ -68,7 +73,7 @@ pub use engine::pipeline::Pipeline;
 #[doc(hidden)]
 pub use inventory;
 pub use machine::resources;
-pub use public::{commit, job, protocol, resume, task};
+pub use public::{commit, job, protocol, resume, table, task};
 pub use record::Record;
 pub use registry::context::Context;
 pub use registry::{Plugin, Registry};

@@ -21,6 +21,8 @@ pub mod job {
     pub use crate::client::program::JobProgram;
     pub use crate::client::progress::{ProgressDisplay, set_progress_display};
     pub use crate::client::relay::Relay;
+    #[doc(hidden)]
+    pub use crate::client::{job::Verbosity, report::JobReport};
     pub use crate::contracts::status::{
         AttemptLog, ClusterStatus, Failure, JobProfile, JobStatus, RunningAttempt, State, TaskEvent,
     };
@@ -51,10 +53,27 @@ pub mod resume {
     pub use crate::journal::survey::Survey;
 }
 
+pub mod table {
+    //! Rows: records whose fields have names. A row travels as one line of JSON, whatever format stores it.
+    //!
+    //! An input format says that it [gives rows](crate::format::InputFormat::gives_rows), and may state their
+    //! [`Schema`]. An output format [takes them](crate::format::OutputFormat::needs_schema) through [`row_writer`].
+
+    pub use crate::json::{ColumnType, Json, JsonKind, Schema, TimeUnit, find_fields, write_json_string};
+    pub use crate::tables::{RowWriter, output_schema, row_writer, with_folder_columns};
+    #[doc(hidden)]
+    pub use crate::{
+        json::Number,
+        tables::{Inference, Place, Rows, fields, folder_schema, write_between_tabs, write_folder_name},
+    };
+}
+
 pub mod task {
     //! Running a job's code: the [`Pipeline`] that a job is, and the [`Task`] that its code runs in.
 
     pub use crate::attempt::run::{TaskOutcome, TaskReport, TaskRequest};
+    #[doc(hidden)]
+    pub use crate::attempt::stream::map_stream;
     pub use crate::attempt::trial::TestRun;
     #[doc(hidden)]
     pub use crate::diagnosis::{check, replay};

@@ -9,7 +9,7 @@ use crate::base::ids::AttemptId;
 use crate::engine::handle::{Monitor, Task};
 use crate::engine::map_reduce::Engine;
 use crate::engine::staged::StagedJob;
-use crate::format::Split;
+use crate::format::{Split, SplitReader};
 use crate::record::{Batch, Record, RecordSink, RecordSource, RecordTypes};
 use crate::{Cancel, Error, ErrorKind, Result, keys};
 
@@ -140,7 +140,8 @@ fn bisect(mut suspects: Range<u64>, fails: impl Fn(Range<u64>) -> Result<bool>) 
 /// A record as a line: its value, behind its key unless that is only an offset.
 pub(crate) fn write_record(out: &mut Vec<u8>, record: Record<'_>) -> Result<()> {
     let types = record.types();
-    if types != RecordTypes::LINES || record.key() != record.position().to_be_bytes() {
+    let is_offset = types == RecordTypes::LINES && record.key() == record.position().to_be_bytes();
+    if !is_offset && types != RecordTypes::VALUES {
         types.key.write_text(out, record.key())?;
         out.push(b'\t');
     }
@@ -179,4 +180,23 @@ pub(crate) fn set_aside(job: &StagedJob, task: &Task, split: &Split, most: u64) 
         task.builtin.lock().count(MAP_SKIPPED_RECORDS, skipped.len() as u64);
     }
     Ok(skipped)
+}
+
+/// Counts and saves the malformed records that the input format left out.
+pub(crate) fn save_rejected(task: &Task, reader: SplitReader) -> Result<()> {
+    let rejected = reader.into_rejected();
+    if rejected.is_empty() {
+        return Ok(());
+    }
+    let mut saved = Vec::new();
+    for record in &rejected {
+        task.log(
+            format!("skipped the malformed record at byte {} of {}\n", record.position, record.file)
+                .as_bytes(),
+        );
+        saved.extend_from_slice(&record.bytes);
+        saved.push(b'\n');
+    }
+    task.builtin.lock().count(MAP_SKIPPED_RECORDS, rejected.len() as u64);
+    task.parts.write_file("_skipped/malformed", &saved)
 }

@@ -2,5 +2,6 @@
 
 pub(crate) mod hunt;
 pub(crate) mod run;
+pub(crate) mod stream;
 pub(crate) mod trial;
 pub(crate) mod watchdog;

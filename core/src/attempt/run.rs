@@ -201,6 +201,7 @@ impl StagedJob {
         };
         let scheme = split.ranges.first().map_or("file", |range| range.path.scheme());
         task.builtin.lock().count_bytes(BYTES_READ, scheme, reader.reader.bytes_read());
+        culprit::save_rejected(task, reader.reader)?;
         match (output, &request.shuffle_folder) {
             (Some(output), Some(folder)) => {
                 let publish = || {

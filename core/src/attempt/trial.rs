@@ -136,11 +136,8 @@ pub(crate) fn run(
             Parts::new(context, &job.task(kind, index).attempt(0), Arc::new(ScratchOutput::new(context)))
                 .keeping_records();
         let task = Task::new(parts, reduces, split.cloned(), work, &Monitor::foreground());
-        catch(|| work_on(&task).and_then(|()| task.parts.close())).map_err(|error| {
-            let log =
-                last_lines(&task.log.lock().take_text()).into_iter().map(|line| format!("\n  | {line}"));
-            Error::new(error.kind(), format!("{error}{}", log.collect::<String>()))
-        })?;
+        catch(|| work_on(&task).and_then(|()| task.parts.close()))
+            .map_err(|error| with_log(&task, &error))?;
         counters.merge(&task.counters());
         beside.extend(side_lines(&task.parts)?);
         Result::<()>::Ok(())
@@ -157,6 +154,12 @@ pub(crate) fn run(
         attempt(TaskKind::Reduce, index, None, &mut |task| engine.reduce(task, &maps, 1, &mut result))?;
     }
     Ok(TestRun { counters, side_lines: beside, ..result })
+}
+
+/// A failure with the end of its task's log, where there is no job to report on.
+pub(super) fn with_log(task: &Task, error: &Error) -> Error {
+    let log = last_lines(&task.log.lock().take_text()).into_iter().map(|line| format!("\n  | {line}"));
+    Error::new(error.kind(), format!("{error}{}", log.collect::<String>()))
 }
 
 pub(crate) struct Batches<'a>(pub std::slice::Iter<'a, Batch>);

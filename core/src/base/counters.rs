@@ -5,6 +5,8 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use super::messages::warn;
+
 /// Totals by group and name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters(BTreeMap<String, BTreeMap<String, i64>>);
@@ -65,6 +67,14 @@ impl Counters {
     /// The group in which tasks count what the user must be told. Each name is a warning's text.
     #[doc(hidden)]
     pub const WARNINGS: &str = "Howdah Warnings";
+
+    /// Prints the first few of the [`WARNINGS`](Self::WARNINGS).
+    #[doc(hidden)]
+    pub fn print_warnings(&self) {
+        for (_, text, times) in self.iter().filter(|&(group, ..)| group == Self::WARNINGS).take(10) {
+            if times > 1 { warn(format_args!("{text} ({times} times)")) } else { warn(text) }
+        }
+    }
 
     /// Adds to a counter, wrapping as Hadoop does.
     pub fn add(&mut self, group: &str, name: &str, amount: i64) {

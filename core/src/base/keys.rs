@@ -117,6 +117,21 @@ pub const OPAQUE_SPLITS: &str = "howdah.staged.opaque-splits";
 pub const INPUT_TAGS: &str = "howdah.input.tags";
 /// Whether a file of a known binary kind may be read as text.
 pub(crate) const INPUT_BINARY: &str = "howdah.input.binary";
+/// The encoding of text input, if it is not UTF-8.
+pub const INPUT_ENCODING: &str = "howdah.input.encoding";
+/// The only fields of the input's rows that the job reads, with commas between.
+pub const INPUT_FIELDS: &str = "howdah.input.fields";
+/// The types of the columns that the input's folders name, as a schema.
+pub const INPUT_FOLDER_SCHEMA: &str = "howdah.input.folder-schema";
+/// The columns of output that is made of rows.
+pub const OUTPUT_SCHEMA: &str = "howdah.output.schema";
+/// Whether that schema was guessed from some rows. A value of another JSON type is then refused, and not converted.
+pub const OUTPUT_SCHEMA_IS_INFERRED: &str = "howdah.output.schema.inferred";
+/// The fields that name the output's folders. If it is set, each record's key is its folder, and keys ascend.
+#[doc(hidden)]
+pub const OUTPUT_FOLDERS: &str = "howdah.output.folders";
+/// `stdout` or `stderr`: where a waiting client prints the job's id, state, output and counters, as JSON.
+pub const REPORT_JSON: &str = "howdah.report.json";
 /// The stored bytes of all the job's input, set at submission.
 #[doc(hidden)]
 pub const INPUT_BYTES: &str = "howdah.staged.input-bytes";
@@ -161,6 +176,13 @@ pub(crate) const OWN: &[&str] = &[
     SPLIT_WORKERS,
     INPUT_TAGS,
     INPUT_BINARY,
+    INPUT_ENCODING,
+    INPUT_FIELDS,
+    INPUT_FOLDER_SCHEMA,
+    OUTPUT_SCHEMA,
+    OUTPUT_SCHEMA_IS_INFERRED,
+    OUTPUT_FOLDERS,
+    REPORT_JSON,
     RECORD_MAX_SIZE,
     OUTPUT_COMMITTER,
     OUTPUT_SYNC,

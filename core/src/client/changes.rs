@@ -26,6 +26,7 @@ const NEUTRAL_KEYS: &[&str] = &[
     keys::QUEUE,
     keys::QUIET,
     keys::RECORD_MAX_SIZE,
+    keys::REPORT_JSON,
     keys::SKIP_MAX_RECORDS,
     keys::SORT_BUFFER,
     keys::TASK_TIMEOUT,
@@ -50,6 +51,7 @@ const REDUCE_KEYS: &[&str] = &[
     keys::OLD_OUTPUT_FORMAT,
     keys::OUTPUT_FORMAT,
     keys::OUTPUT_SEPARATOR,
+    "howdah.output.schema*",
     "mapreduce.output.fileoutputformat.compress*",
     "mapreduce.reduce.*",
 ];

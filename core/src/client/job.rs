@@ -4,18 +4,28 @@ use tempfile::TempDir;
 
 use super::job_client::JobClient;
 use super::kept::KeptJob;
+use super::report::JobReport;
 use super::{job_client, output, progress};
 use crate::base::counters::Counters;
 use crate::base::ids::JobId;
-use crate::base::messages::warn;
 use crate::contracts::status::{JobStatus, State};
 use crate::format::{SplitStrategy, Streams, append_patterns, descriptor, patterns_key};
 use crate::fs::{FsPath, escape_glob, split_list};
 use crate::staging::shipping;
 use crate::{Cancel, Configuration, Context, Error, ErrorKind, Result, ResultExt, bail, error, keys};
 
-/// How many of the tasks' warnings are printed.
-const WARNINGS_SHOWN: usize = 10;
+/// What a waiting client prints on stderr.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    /// Nothing.
+    Silent,
+    /// The tasks' warnings.
+    Warnings,
+    /// Also the program's display of progress, if it has one for this stderr.
+    Display,
+    /// Also all that Hadoop's client prints.
+    Full,
+}
 
 /// A job. Changing it after [`submit`](Self::submit) is an error.
 pub struct Job {
@@ -23,6 +33,8 @@ pub struct Job {
     submitted: Option<(JobClient, JobId)>,
     /// The copies of input that came through pipes.
     copies: Vec<TempDir>,
+    /// `howdah.report.json`, which is for this client alone, and so is not staged.
+    report_stream: Option<String>,
 }
 
 impl Job {
@@ -35,7 +47,7 @@ impl Job {
 
     /// The job that a whole configuration describes, such as a `job.xml`.
     pub fn of_conf(context: &Context) -> Self {
-        Self { context: context.clone(), submitted: None, copies: Vec::new() }
+        Self { context: context.clone(), submitted: None, copies: Vec::new(), report_stream: None }
     }
 
     /// Carries on a job that was killed or failed, with the tasks that it had finished.
@@ -43,9 +55,20 @@ impl Job {
     /// What `context` was given with `set` or `-D` applies to it, and so do `arguments` for its program. A change
     /// that may alter map output is refused; `is_same_mapper` vouches that changed files and programs do not.
     pub fn resume(context: &Context, id: &JobId, arguments: &[String], is_same_mapper: bool) -> Result<Self> {
-        let (client, context) = super::reopen::reopen(context, id, arguments, is_same_mapper)
-            .context(|| format!("cannot resume {id}"))?;
-        Ok(Self { context, submitted: Some((client, id.clone())), copies: Vec::new() })
+        let mut asked = Self::of_conf(context);
+        let (client, context) =
+            super::reopen::reopen(&asked.take_report_stream()?.context, id, arguments, is_same_mapper)
+                .context(|| format!("cannot resume {id}"))?;
+        Ok(Self { context, submitted: Some((client, id.clone())), ..asked })
+    }
+
+    fn take_report_stream(&mut self) -> Result<&mut Self> {
+        let Some(stream) = self.context.conf().get(keys::REPORT_JSON)? else { return Ok(self) };
+        self.report_stream = Some(stream);
+        self.configure(|conf| {
+            conf.reset(keys::REPORT_JSON);
+            Ok(())
+        })
     }
 
     /// The job's configuration, plugins and storage.
@@ -128,7 +151,8 @@ impl Job {
     }
 
     /// Replaces each pipe among the inputs with a copy of what it gives.
-    fn copy_streams(&mut self) -> Result<&mut Self> {
+    #[doc(hidden)]
+    pub fn copy_streams(&mut self) -> Result<&mut Self> {
         let streams = Streams::of(self.context.conf())?;
         let Some(first) = streams.first() else { return Ok(self) };
         let needs = JobClient::new(&self.context.with_libraries()?)?.runner().needs();
@@ -199,7 +223,7 @@ impl Job {
         if let Some((_, id)) = &self.submitted {
             bail!(Usage, "{id} was already submitted; define a new job to run it again");
         }
-        self.copy_streams()?;
+        self.take_report_stream()?.copy_streams()?;
         let client = JobClient::new(&self.context.with_libraries()?)?;
         let (id, context) = client.submit()?;
         self.context = context;
@@ -210,6 +234,12 @@ impl Job {
     ///
     /// With `verbose`, progress and then the counters go to stderr.
     pub fn wait_for_completion(&mut self, verbose: bool) -> Result<()> {
+        self.wait(if verbose { Verbosity::Full } else { Verbosity::Silent })
+    }
+
+    /// As [`wait_for_completion`](Self::wait_for_completion), with more choice of what is printed.
+    #[doc(hidden)]
+    pub fn wait(&mut self, verbosity: Verbosity) -> Result<()> {
         if self.submitted.is_none() {
             self.submit()?;
         }
@@ -218,14 +248,28 @@ impl Job {
             let (client, id) = (client.clone(), id.clone());
             Cancel::interrupt().on_request(move || drop(client.kill(&id)))
         };
-        let status = if verbose && !self.context.conf().flag(keys::QUIET, false)? {
-            progress::follow(client, id, self.context.conf().flag(keys::LOG_LINES, false)?)?
-        } else {
-            client.watch(id, |_| {})?
+        let is_quiet = self.context.conf().flag(keys::QUIET, false)?;
+        let status = match verbosity {
+            Verbosity::Full if !is_quiet => {
+                progress::follow(client, id, self.context.conf().flag(keys::LOG_LINES, false)?)?
+            }
+            Verbosity::Display if !is_quiet => progress::display(client, id)?,
+            _ => client.watch(id, |_| {})?,
         };
-        if verbose && status.state == State::Succeeded {
+        if let Some(stream) = &self.report_stream {
+            let (counters, failure) = (&client.counters(id)?, status.failure.as_ref());
+            JobReport {
+                id: Some(id),
+                state: status.state,
+                output: &status.profile.output,
+                counters,
+                failure,
+            }
+            .print(stream)?;
+        }
+        if verbosity > Verbosity::Silent && status.state == State::Succeeded {
             // The job has succeeded, whether or not its runner still has the counters.
-            client.counters(id).iter().for_each(print_warnings);
+            client.counters(id).iter().for_each(Counters::print_warnings);
         }
         let hint = match status.state != State::Succeeded && KeptJob::find(self.context.conf(), id).is_ok() {
             true => format!("\n  resume:  {} resume {id}", crate::contracts::status::command_name()),
@@ -271,12 +315,5 @@ impl Job {
 
     fn running(&self) -> Result<(&JobClient, &JobId)> {
         self.client().zip(self.id()).ok_or_else(|| error!(Usage, "the job has not been submitted"))
-    }
-}
-
-fn print_warnings(counters: &Counters) {
-    let warnings = counters.iter().filter(|&(group, ..)| group == Counters::WARNINGS);
-    for (_, text, times) in warnings.take(WARNINGS_SHOWN) {
-        if times > 1 { warn(format_args!("{text} ({times} times)")) } else { warn(text) }
     }
 }

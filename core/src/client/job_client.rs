@@ -67,6 +67,20 @@ impl JobClient {
         self.runner.needs().outlives_client
     }
 
+    /// Whether tasks run in this process.
+    #[doc(hidden)]
+    pub fn runs_here(&self) -> bool {
+        !self.runner.needs().ships_files && !self.is_detached()
+    }
+
+    /// How many tasks the runner expects to run at once.
+    #[doc(hidden)]
+    pub fn workers(&self) -> Result<usize> {
+        let mut conf = self.context.conf().clone();
+        self.runner.configure(&mut conf)?;
+        conf.parse(keys::SPLIT_WORKERS)?.map_or_else(|| crate::resources::threads(&conf), Ok)
+    }
+
     pub(crate) fn runner(&self) -> &Arc<dyn SubmissionProtocol> {
         &self.runner
     }

@@ -11,3 +11,4 @@ pub(crate) mod program;
 pub(crate) mod progress;
 pub(crate) mod relay;
 pub(crate) mod reopen;
+pub(crate) mod report;

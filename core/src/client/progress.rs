@@ -59,6 +59,11 @@ pub(crate) fn follow(client: &JobClient, job: &JobId, as_log: bool) -> Result<Jo
     Ok(status)
 }
 
+/// Shows the program's display if it has one, and else nothing.
+pub(crate) fn display(client: &JobClient, job: &JobId) -> Result<JobStatus> {
+    DISPLAY.get().and_then(|display| display(client, job)).unwrap_or_else(|| client.watch(job, |_| {}))
+}
+
 fn print_lines(client: &JobClient, job: &JobId, tell: impl Fn(&dyn Display)) -> Result<JobStatus> {
     let mut shown: Option<([u64; 2], Instant)> = None;
     client.watch(job, |status| {

@@ -153,6 +153,7 @@ impl StagedJob {
         let plain =
             Variation { cuts: 1, reduces: reduces.min(1), values: ValueOrder::Input, combines: false };
         let result = self.try_out(&sample, plain)?;
+        crate::tables::fields::check(&result.counters)?;
         let mut findings = Findings { records: sample.len(), passed: Vec::new(), difference: None };
         for (change, meaning, variations) in self.changes(plain)? {
             if let Some(changed) = self.differing(&sample, &result.all_lines(), &variations)? {
@@ -251,6 +252,7 @@ impl StagedJob {
         }
         let mut conf = self.context.conf().clone();
         conf.set(keys::REDUCES, variation.reduces);
+        conf.set(keys::MAPS, splits.len());
         let context = self.context.with_conf(conf);
         let mut ordering = pipeline.ordering(&self.context)?;
         ordering.fold_into(variation.reduces);

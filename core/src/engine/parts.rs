@@ -11,7 +11,7 @@ use crate::base::ids::AttemptId;
 use crate::contracts::committer::{AttemptOutput, CommitMessage};
 use crate::format::{OutputFormat, RecordWriter};
 use crate::fs::{ByteWriter, FsPath};
-use crate::record::{Batch, RecordSink, RecordTypes};
+use crate::record::{Batch, Record, RecordSink, RecordTypes};
 use crate::{Context, ErrorKind, Result, bail, keys};
 
 const LAZY_CLASSES: [&str; 3] = [
@@ -108,6 +108,7 @@ impl Parts {
             bytes: self.bytes.clone(),
             empty_types,
             open: None,
+            folder: None,
             pending: Batch::default(),
             kept: self.keeps_records.then(Vec::new),
         }
@@ -121,7 +122,9 @@ impl Parts {
             false => format!("part-{:05}", self.attempt.task().index()),
         };
         let (format, is_lazy) = output_format(&self.context)?;
-        Ok(self.file(name, format, (!is_lazy).then_some(types)))
+        let folder = conf.get_raw(keys::OUTPUT_FOLDERS)?.map(|_| String::new());
+        let empty_types = (!is_lazy && folder.is_none()).then_some(types);
+        Ok(PartFile { folder, ..self.file(name, format, empty_types) })
     }
 
     /// The file `NAME-m-00000`, made on its first record, in the format of `howdah.output.format.NAME` or the job's.
@@ -194,16 +197,20 @@ pub(crate) struct PartFile {
     bytes: Arc<AtomicU64>,
     empty_types: Option<RecordTypes>,
     open: Option<(Box<dyn RecordWriter>, RecordTypes)>,
+    /// Set if each record's key is its folder: the folder of the open file, with its slash.
+    folder: Option<String>,
     pending: Batch,
     kept: Option<Vec<Batch>>,
 }
 
 impl PartFile {
-    fn writer(&mut self, types: RecordTypes) -> Result<&mut dyn RecordWriter> {
+    fn writer(&mut self, types: RecordTypes, first: Option<Record<'_>>) -> Result<&mut dyn RecordWriter> {
         let (writer, first) = match &mut self.open {
             Some(open) => open,
             none => {
-                let file = self.output.create(&format!("{}{}", self.name, self.format.suffix()))?;
+                let suffix = first.map_or(self.format.suffix(), |first| self.format.suffix_for(first));
+                let folder = self.folder.as_deref().unwrap_or_default();
+                let file = self.output.create(&format!("{folder}{}{suffix}", self.name))?;
                 none.insert((self.format.writer(Box::new(Counted(file, self.bytes.clone())), types)?, types))
             }
         };
@@ -222,6 +229,29 @@ impl PartFile {
         add(&mut self.pending)
     }
 
+    /// One file is open at a time, however many folders there are.
+    fn write_to_folders(&mut self, batch: &Batch) -> Result<()> {
+        let mut values = Batch::default();
+        let mut records = batch.records().peekable();
+        while let Some(first) = records.peek() {
+            let key = first.key();
+            let folder = format!("{}/", check_name(str::from_utf8(key)?)?);
+            if let Some(before) = self.folder.replace(folder.clone()).filter(|before| *before != folder) {
+                if before.trim_end_matches('/').as_bytes() > key {
+                    bail!(Usage, "the records of {folder} come after those of {before}");
+                }
+                self.open.take().map_or(Ok(()), |(writer, _)| writer.close())?;
+            }
+            values.clear();
+            values.set_types(RecordTypes::VALUES);
+            while let Some(record) = records.next_if(|record| record.key() == key) {
+                values.push(&[], record.value());
+            }
+            self.writer(RecordTypes::VALUES, values.get(0))?.write(&mut values)?;
+        }
+        Ok(())
+    }
+
     fn write_pending(&mut self) -> Result<()> {
         let mut batch = std::mem::take(&mut self.pending);
         self.write(&mut batch)?;
@@ -235,7 +265,7 @@ impl PartFile {
         if let Some(types) =
             self.empty_types.take().filter(|_| self.open.is_none() && self.format.writes_files())
         {
-            self.writer(types)?;
+            self.writer(types, None)?;
         }
         self.open.take().map_or(Ok(()), |(writer, _)| writer.close())
     }
@@ -247,7 +277,10 @@ impl RecordSink for PartFile {
             return Ok(());
         }
         self.kept.iter_mut().for_each(|kept| kept.push(batch.clone()));
-        self.writer(batch.types())?.write(batch)
+        match self.folder {
+            Some(_) => self.write_to_folders(batch),
+            None => self.writer(batch.types(), batch.get(0))?.write(batch),
+        }
     }
 }
 

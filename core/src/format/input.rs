@@ -1,16 +1,19 @@
 //! The input side of a format.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, FileRange, RangeStream, codec_of};
+use super::{Codec, FileRange, RangeStream, codec_of, encoding};
 use crate::fs::{ByteReader, FileStatus, ReadOptions};
+use crate::json::Schema;
 use crate::record::RecordSource;
 use crate::registry::{Plugin, PluginKind};
-use crate::{Configuration, Context, Result, bail, keys};
+use crate::{Configuration, Context, Error, Result, bail, keys};
 
 /// Says where a file can be cut, and reads one range of it as records.
 ///
@@ -27,6 +30,16 @@ pub trait InputFormat: Send + Sync {
     /// The split strategy that the format implies, unless `howdah.split.strategy` names another.
     fn strategy(&self) -> Option<&str> {
         None
+    }
+
+    /// Whether each record's value is a row: JSON of the right syntax, on one line. Its fields then have names.
+    fn gives_rows(&self) -> bool {
+        false
+    }
+
+    /// The columns of the rows of `file`, if it states them.
+    fn schema(&self, _context: &Context, _file: &FileStatus) -> Result<Option<Schema>> {
+        Ok(None)
     }
 }
 
@@ -55,7 +68,10 @@ impl Cuts {
                 let known = context.registry().find::<dyn Codec>(codec.suffix());
                 Self::Nowhere(format!("{} cannot be cut", known.map_or(codec.suffix(), Plugin::name)))
             }
-            _ => Self::Anywhere,
+            _ => match encoding::configured(context.conf())? {
+                Some(encoding) => Self::Nowhere(format!("text in {} is not cut", encoding.name())),
+                None => Self::Anywhere,
+            },
         })
     }
 }
@@ -70,12 +86,28 @@ pub fn max_record_bytes(conf: &Configuration) -> Result<usize> {
 
 type Open = dyn Fn(u64) -> Result<ByteReader> + Send + Sync;
 
+/// What the readers of one split have done.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub bytes_read: AtomicU64,
+    /// How many malformed records they may leave out.
+    pub may_reject: u64,
+    pub rejected: Mutex<Vec<Rejected>>,
+}
+
+/// A malformed record that was left out.
+pub(crate) struct Rejected {
+    pub file: crate::fs::FsPath,
+    pub position: u64,
+    pub bytes: Vec<u8>,
+}
+
 /// One range of one file, and the means to read it.
 #[derive(Clone)]
 pub struct Input {
     context: Context,
     range: FileRange,
-    bytes_read: Arc<AtomicU64>,
+    tally: Arc<Tally>,
     open: Option<Arc<Open>>,
 }
 
@@ -94,8 +126,8 @@ impl Input {
         Self { open: Some(Arc::new(open)), ..Self::new(context, range) }
     }
 
-    pub(super) fn counted(context: &Context, range: FileRange, bytes_read: Arc<AtomicU64>) -> Self {
-        Self { context: context.clone(), range, bytes_read, open: None }
+    pub(super) fn counted(context: &Context, range: FileRange, tally: Arc<Tally>) -> Self {
+        Self { context: context.clone(), range, tally, open: None }
     }
 
     /// The job's context.
@@ -115,14 +147,53 @@ impl Input {
 
     /// The stored bytes from `start` to the end of the file, as it was when the job was planned. Not buffered.
     pub fn raw(&self, start: u64) -> Result<ByteReader> {
+        self.open(start, self.range.end())
+    }
+
+    /// Exactly these stored bytes of the file, which may lie outside the range. Storage is asked for no others.
+    pub fn bytes(&self, offsets: Range<u64>) -> Result<Vec<u8>> {
+        if offsets.start > offsets.end || offsets.end > self.range.file_len {
+            bail!(Corrupt, "it refers to bytes {offsets:?}, and has {}", self.range.file_len);
+        }
+        let mut bytes = vec![0; (offsets.end - offsets.start) as usize];
+        self.open(offsets.start, offsets.end)?.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// The only fields of its rows that the job reads, from `howdah.input.fields`. A format may leave out the others.
+    pub fn fields(&self) -> Result<Option<Vec<String>>> {
+        let list = self.context.conf().get_raw(keys::INPUT_FIELDS)?;
+        Ok(list.map(|list| list.split(',').map(Into::into).collect()))
+    }
+
+    /// Sets a malformed record aside if `howdah.skip.max-records` allows, and otherwise fails with `error()`.
+    pub fn reject(&self, position: u64, bytes: &[u8], error: impl FnOnce() -> Error) -> Result<()> {
+        let mut rejected = self.tally.rejected.lock();
+        if rejected.len() as u64 >= self.tally.may_reject {
+            let error = error();
+            let remedy =
+                format!("To leave such records out, allow for them with -D {}=N", keys::SKIP_MAX_RECORDS);
+            return Err(Error::new(error.kind(), format_args!("{error}. {remedy}")).permanent());
+        }
+        rejected.push(Rejected { file: self.range.path.clone(), position, bytes: bytes.to_vec() });
+        Ok(())
+    }
+
+    /// Whether the bytes that a format of text gets are the stored ones, with no codec or encoding between.
+    #[doc(hidden)]
+    pub fn is_stored_as_text(&self) -> Result<bool> {
+        Ok(self.codec()?.is_none() && encoding::configured(self.context.conf())?.is_none())
+    }
+
+    fn open(&self, start: u64, expected_end: u64) -> Result<ByteReader> {
         if let Some(open) = &self.open {
             return open(start);
         }
-        let (expected_end, version) = (Some(self.range.end()), self.range.version.clone());
+        let (expected_end, version) = (Some(expected_end), self.range.version.clone());
         let file =
             self.context.storage().open(&self.range.path, &ReadOptions { start, expected_end, version })?;
         let left = self.range.file_len.saturating_sub(start);
-        Ok(Box::new(Counted { file, left, total: self.bytes_read.clone() }))
+        Ok(Box::new(Counted { file, left, tally: self.tally.clone() }))
     }
 
     /// The bytes from the range's start on, decompressed if the suffix says so. The first has the position `start`.
@@ -144,7 +215,7 @@ impl Input {
 struct Counted {
     file: ByteReader,
     left: u64,
-    total: Arc<AtomicU64>,
+    tally: Arc<Tally>,
 }
 
 impl Read for Counted {
@@ -158,7 +229,7 @@ impl Read for Counted {
             return Err(crate::error!(Changed, "the file is shorter than when the job was planned").into());
         }
         self.left -= count as u64;
-        self.total.fetch_add(count as u64, Ordering::Relaxed);
+        self.tally.bytes_read.fetch_add(count as u64, Ordering::Relaxed);
         Ok(count)
     }
 }

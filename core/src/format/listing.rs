@@ -13,7 +13,8 @@ fn is_visible(name: &str) -> bool {
 /// The job's input files in input order, each with the index of its [`Source`].
 ///
 /// Names that start with `_` or `.` are passed over. A pattern that matches nothing is an error.
-pub(crate) fn list_input(context: &Context) -> Result<Vec<(usize, FileStatus)>> {
+#[doc(hidden)]
+pub fn list_input(context: &Context) -> Result<Vec<(usize, FileStatus)>> {
     let sources = Source::all(context)?.into_iter().enumerate();
     let patterns: Vec<_> =
         sources.flat_map(|(i, source)| source.patterns.into_iter().map(move |p| (i, p))).collect();

@@ -1,9 +1,11 @@
 //! How files become records and records become files: formats, codecs, splits and split strategies.
 
 mod codec;
+mod encoding;
 mod input;
 mod listing;
 mod output;
+mod sample;
 mod source;
 mod split;
 mod split_reader;
@@ -13,8 +15,9 @@ mod text;
 
 pub use codec::{BufferCodec, Codec, RangeStream, USUAL_CODEC_WEIGHT, codec_of, output_codec};
 pub use input::{Cuts, Input, InputFormat, max_record_bytes};
-pub(crate) use listing::list_input;
-pub use output::{OutputFormat, RecordWriter};
+pub use listing::list_input;
+pub use output::{OutputFormat, RecordWriter, SchemaNeed};
+pub use sample::sample_input;
 pub use source::Source;
 pub(crate) use source::{append_patterns, patterns_key};
 pub use split::{FileRange, InputFile, Split, SplitStrategy, plan_splits};

@@ -156,6 +156,9 @@ pub struct FileRange {
 }
 
 impl FileRange {
+    /// The length of a pipe.
+    pub(crate) const ENDLESS: u64 = 1 << 62;
+
     /// The bytes of `file` from `start` up to `end`, outside any job.
     pub fn of(file: &FileStatus, start: u64, end: u64) -> Self {
         InputFile::new(file.clone(), Cuts::Anywhere, 0, 0).range(start, end)

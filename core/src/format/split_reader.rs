@@ -1,11 +1,12 @@
 //! Reads all the ranges of a split as one stream of records.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
+use super::input::{Rejected, Tally};
 use super::{FileRange, Input, InputFormat};
 use crate::record::{Batch, RecordSource};
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Result, keys};
 
 /// The records of some ranges, in order. Each batch comes from one file, and names it.
 pub struct SplitReader {
@@ -13,24 +14,31 @@ pub struct SplitReader {
     format: Arc<dyn InputFormat>,
     pending: std::vec::IntoIter<FileRange>,
     open: Option<(FileRange, Box<dyn RecordSource>)>,
-    bytes_read: Arc<AtomicU64>,
+    tally: Arc<Tally>,
 }
 
 impl SplitReader {
     /// Reads `ranges` with `format`. Files are opened one at a time.
     pub fn new(context: &Context, format: Arc<dyn InputFormat>, ranges: Vec<FileRange>) -> Self {
+        // A value that is no number has failed the job at its submission.
+        let may_reject = context.conf().parse(keys::SKIP_MAX_RECORDS).ok().flatten().unwrap_or(0);
         Self {
             context: context.clone(),
             format,
             pending: ranges.into_iter(),
             open: None,
-            bytes_read: Arc::default(),
+            tally: Arc::new(Tally { may_reject, ..Tally::default() }),
         }
     }
 
     /// The stored bytes read so far.
     pub fn bytes_read(&self) -> u64 {
-        self.bytes_read.load(Ordering::Relaxed)
+        self.tally.bytes_read.load(Ordering::Relaxed)
+    }
+
+    /// The malformed records that were left out.
+    pub(crate) fn into_rejected(self) -> Vec<Rejected> {
+        std::mem::take(&mut self.tally.rejected.lock())
     }
 }
 
@@ -46,7 +54,7 @@ impl RecordSource for SplitReader {
             batch.clear();
             self.open = None;
             let Some(range) = self.pending.next() else { return Ok(false) };
-            let input = Input::counted(&self.context, range.clone(), self.bytes_read.clone());
+            let input = Input::counted(&self.context, range.clone(), self.tally.clone());
             let reader = self.format.reader(input).map_err(|error| naming(&range, error))?;
             self.open = Some((range, reader));
         }

@@ -6,6 +6,7 @@
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::encoding::{self, Decoded};
 use super::{FileRange, Input, RangeStream};
 use crate::fs::FileStatus;
 use crate::registry::PluginKind;
@@ -32,10 +33,18 @@ impl Input {
     #[doc(hidden)]
     pub fn text(&self) -> Result<Box<dyn RangeStream>> {
         let stream = self.decoded()?;
+        if let Some(encoding) = encoding::configured(self.context().conf())? {
+            if !self.range().is_whole_file() {
+                bail!(Unsupported, "text in {} can only be read whole", encoding.name());
+            }
+            return Ok(Box::new(Decoded::new(stream, encoding)));
+        }
         if self.range().start > 0 {
             return Ok(stream);
         }
-        Ok(Box::new(Text { stream, unjudged: Some(self.context().clone()), failure: None }))
+        // More of a pipe may be long in coming.
+        let front = if self.range().file_len == FileRange::ENDLESS { 1 } else { FRONT };
+        Ok(Box::new(Text { stream, front, unjudged: Some(self.context().clone()), failure: None }))
     }
 }
 
@@ -71,6 +80,8 @@ impl Preview {
 
 struct Text {
     stream: Box<dyn RangeStream>,
+    /// How much is waited for before it is judged.
+    front: usize,
     unjudged: Option<Context>,
     /// What went wrong after some bytes of the front, which are given first.
     failure: Option<io::Error>,
@@ -82,7 +93,7 @@ impl Read for Text {
             return self.failure.take().map_or_else(|| self.stream.read(buffer), Err);
         };
         let mut filled = self.stream.read(buffer)?;
-        while (1..FRONT.min(buffer.len())).contains(&filled) && self.failure.is_none() {
+        while (1..self.front.min(buffer.len())).contains(&filled) && self.failure.is_none() {
             match self.stream.read(&mut buffer[filled..]) {
                 Ok(0) => break,
                 Ok(count) => filled += count,
@@ -103,7 +114,9 @@ impl RangeStream for Text {
 fn judge(context: &Context, front: &[u8]) -> Result<()> {
     let description = match front {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32; save it as UTF-8".into()),
-        _ if is_utf16(front) => Some("UTF-16; save it as UTF-8".into()),
+        _ if is_utf16(front) => {
+            Some(format!("UTF-16; save it as UTF-8, or add -D {}=utf-16", keys::INPUT_ENCODING))
+        }
         _ if is_binary(front) && context.registry().find::<dyn FileTypes>("signatures").is_some() => {
             context.plugin::<dyn FileTypes>("signatures")?.describe(front)
         }

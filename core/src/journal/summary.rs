@@ -124,11 +124,14 @@ impl Summary {
         all
     }
 
-    /// The winners' messages for the job's commit, unless they left out more than `max_skipped` records.
+    /// The winners' messages for the job's commit, unless they left out more than `max_skipped` records, or none
+    /// of them found a field that the job names.
     pub fn commit_messages(&self, max_skipped: u64) -> Result<Vec<CommitMessage>> {
-        if self.counters().total(MAP_SKIPPED_RECORDS) > max_skipped {
+        let counters = self.counters();
+        if counters.total(MAP_SKIPPED_RECORDS) > max_skipped {
             return Err(Self::too_many_skipped(max_skipped));
         }
+        crate::tables::fields::check(&counters)?;
         Ok(self.winners.values().map(|winner| winner.commit.clone()).collect())
     }
 

@@ -120,6 +120,29 @@ impl Batch {
         self.mark(position, POSITION_KEY as usize..POSITION_KEY as usize, value);
     }
 
+    /// Marks a value that takes the place of `original`'s, and has its position. Set the types to the original's.
+    #[doc(hidden)]
+    #[inline]
+    pub fn mark_like(&mut self, original: Record<'_>, value: Range<usize>) {
+        match original.span.key_start {
+            POSITION_KEY => self.mark_by_position(original.position(), value),
+            _ => self.mark(original.position(), 0..0, value),
+        }
+    }
+
+    /// Whether each record's [`line`](Record::line) is its value.
+    #[doc(hidden)]
+    pub fn is_plain_lines(&self) -> bool {
+        self.get(0).is_none_or(|first| first.is_plain_line())
+    }
+
+    /// Leaves the records their values alone.
+    #[doc(hidden)]
+    pub fn drop_keys(&mut self) {
+        self.types.key = DataType::Null;
+        self.spans.iter_mut().for_each(|span| (span.key_start, span.key_end) = (0, 0));
+    }
+
     /// Keeps the records that `keep` accepts.
     pub fn retain(&mut self, mut keep: impl FnMut(Record<'_>) -> bool) {
         let mut spans = std::mem::take(&mut self.spans);
@@ -204,6 +227,38 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn value_with_slack(&self) -> Slack<'a> {
         self.span.value_in(&self.batch.data)
+    }
+
+    /// The record as a line: its key unless that is only its offset, and then its value, with a tab between.
+    ///
+    /// It is made in `spare` if need be.
+    #[inline]
+    pub fn line<'s>(&self, spare: &'s mut Vec<u8>) -> crate::Result<&'s [u8]>
+    where
+        'a: 's,
+    {
+        if self.is_plain_line() {
+            return Ok(self.value());
+        }
+        spare.clear();
+        if self.has_key() {
+            self.write_key_text(spare)?;
+            spare.extend((!self.value().is_empty()).then_some(b'\t'));
+        }
+        if self.batch.types.value != DataType::Null {
+            self.write_value_text(spare)?;
+        }
+        Ok(spare)
+    }
+
+    #[inline]
+    fn has_key(&self) -> bool {
+        self.span.key_start != POSITION_KEY && self.batch.types.key != DataType::Null
+    }
+
+    #[inline]
+    fn is_plain_line(&self) -> bool {
+        !self.has_key() && self.batch.types.value == DataType::Text
     }
 
     /// The value as a string. Bytes that are not UTF-8 are an error.

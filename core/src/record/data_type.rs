@@ -55,6 +55,9 @@ impl RecordTypes {
     /// Lines of text, keyed by their offsets.
     pub const LINES: Self = Self::new(DataType::Long, DataType::Text);
 
+    /// Text with no key.
+    pub const VALUES: Self = Self::new(DataType::Null, DataType::Text);
+
     /// Pairs two types.
     pub const fn new(key: DataType, value: DataType) -> Self {
         Self { key, value }

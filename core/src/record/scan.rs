@@ -61,6 +61,26 @@ pub fn lines(data: &[u8], mut start: usize, at_end: bool, mut each: impl FnMut(R
     start
 }
 
+/// As [`lines`], where only LF and CRLF end a line.
+#[doc(hidden)]
+#[inline]
+pub fn lines_to_lf(data: &[u8], mut start: usize, at_end: bool, mut each: impl FnMut(Range<usize>)) -> usize {
+    for base in (start..data.len()).step_by(WINDOW) {
+        let mut ends = mask_at(data, base, |lane| is(lane, b'\n'));
+        while ends != 0 {
+            let end = base + ends.trailing_zeros() as usize;
+            ends &= ends - 1;
+            each(start..end - usize::from(end > start && data[end - 1] == b'\r'));
+            start = end + 1;
+        }
+    }
+    if at_end && start < data.len() {
+        each(start..data.len());
+        return data.len();
+    }
+    start
+}
+
 /// The offset of the first `byte` in `data[range]`. Faster than `memchr` when it is near.
 #[inline]
 pub fn find_byte(data: &[u8], range: Range<usize>, byte: u8) -> Option<usize> {

@@ -42,7 +42,8 @@ fn describe(format: FileFormat) -> Option<String> {
         Known::Lz4 => return Some(compressed("lz4", ".lz4")),
         Known::Snappy => return Some(compressed("snappy", ".snappy")),
         Known::Zip => "unpack it first or, if it is a spreadsheet, save it as CSV",
-        Known::ApacheParquet | Known::ApacheAvro | Known::ApacheArrowColumnar => EXPORT,
+        Known::ApacheParquet => "read it with -inputformat parquet, or with `howdah mr --from parquet`",
+        Known::ApacheAvro | Known::ApacheArrowColumnar => EXPORT,
         _ => match format.kind() {
             Kind::Archive => "unpack it first",
             Kind::Compressed => "decompress it first, as Howdah has no codec for it",

@@ -1,17 +1,22 @@
-//! The input format `csv`. A record's key is its offset, and its value is its fields as one line of text.
+//! CSV, in and out. The input format `csv-rows` gives each record as JSON, under the names in the header.
 //!
+//! In the input format `csv`, a record's key is its offset, and its value is its fields as one line of text.
 //! Tabs stand between the fields. A tab, line feed, carriage return or backslash inside one is written as `\t`,
 //! `\n`, `\r` or `\\`.
 
 mod delimiter;
 mod front;
 mod line;
+mod output;
 mod reader;
+mod rows;
 mod scanner;
 
 use std::sync::Arc;
 
-use howdah_core::format::{Cuts, FileRange, Input, InputFormat, Preview, codec_of, max_record_bytes};
+use howdah_core::format::{
+    Cuts, FileRange, Input, InputFormat, OutputFormat, Preview, codec_of, max_record_bytes,
+};
 use howdah_core::fs::{ByteReader, FileStatus};
 use howdah_core::record::{Batch, RecordSource};
 use howdah_core::{Configuration, Context, Plugin, Registry, Result, bail};
@@ -34,14 +39,35 @@ const PREVIEWED: u64 = 1 << 10;
 
 howdah_core::register_plugins!(register);
 
-/// Adds the input format `csv`.
+/// Adds the input formats `csv` and `csv-rows`, and the output formats `csv` and `tsv`.
 pub fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_keys(&[DELIMITER, HEADER, MULTILINE, SKIP_LINES, SKIP_SPACES]);
-    registry.add(Plugin::new::<dyn InputFormat>(
-        "csv",
-        "a CSV record as a line, with tabs between its fields",
-        |context| Ok(Arc::new(CsvInput { csv: Csv::new(context.conf())?, preview: Preview::default() })),
-    ))
+    registry.add_keys(&[DELIMITER, HEADER, MULTILINE, SKIP_LINES, SKIP_SPACES, output::ESCAPE_FORMULAS]);
+    let plugins = [
+        Plugin::new::<dyn InputFormat>(
+            "csv",
+            "a CSV record as a line, with tabs between its fields",
+            |context| Ok(Arc::new(CsvInput { csv: Csv::new(context.conf())?, preview: Preview::default() })),
+        ),
+        Plugin::new::<dyn InputFormat>(
+            "csv-rows",
+            "a row for each CSV record, named by the header",
+            |context| {
+                let csv = Csv { has_header: context.conf().flag(HEADER, true)?, ..Csv::new(context.conf())? };
+                Ok(Arc::new(rows::CsvRows(CsvInput { csv, preview: Preview::default() })))
+            },
+        )
+        .also(&[".csv"])
+        .yielding(&["csv-rows", ".csv"]),
+        Plugin::new::<dyn OutputFormat>("csv", "rows as CSV, under a header", |context| {
+            Ok(Arc::new(output::CsvOutput::csv(context, Csv::new(context.conf())?.delimiter)?))
+        })
+        .yielding(&["csv"]),
+        Plugin::new::<dyn OutputFormat>("tsv", "rows as their values between tabs", |context| {
+            Ok(Arc::new(output::CsvOutput::tsv(context)?))
+        })
+        .yielding(&["tsv"]),
+    ];
+    plugins.into_iter().try_for_each(|plugin| registry.add(plugin))
 }
 
 #[derive(Clone, Copy)]
@@ -80,6 +106,20 @@ impl Csv {
         })
     }
 
+    fn reader(self, input: &Input) -> Result<CsvReader> {
+        let range = input.range();
+        if !input.is_stored_as_text()? {
+            return Ok(CsvReader::new(Scanner::new(self, input.text()?, 0), 0..u64::MAX));
+        }
+        let scanner = match range.start {
+            0 => Scanner::new(self, input.text()?, 0),
+            1..FRONT => Scanner::new(self, input.raw(0)?, 0),
+            start if self.is_multiline => Scanner::new(self, input.raw(start)?, start),
+            start => Scanner::new(self, input.raw(start - 1)?, start - 1).past_line_end(range.end())?,
+        };
+        Ok(CsvReader::new(scanner, range.start..range.end()))
+    }
+
     /// The starts of records, at least `distance` apart. The first record stays with the range that starts at 0.
     fn find_cuts(self, file: ByteReader, distance: u64) -> Result<Vec<u64>> {
         let (mut scanner, mut cuts) = (Scanner::new(self, file, 0), Vec::new());
@@ -103,6 +143,9 @@ impl InputFormat for CsvInput {
         if let Some(codec) = codec_of(context, &file.path)? {
             return Ok(Cuts::Nowhere(format!("CSV in {} cannot be cut", codec.suffix())));
         }
+        if let whole @ Cuts::Nowhere(_) = Cuts::unless_compressed(context, file)? {
+            return Ok(whole);
+        }
         self.preview.check(context, file, |text| {
             let mut first = CsvReader::new(Scanner::new(self.csv, text, 0), 0..PREVIEWED);
             first.fill(&mut Batch::default()).map(drop)
@@ -116,18 +159,7 @@ impl InputFormat for CsvInput {
     }
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {
-        let csv = self.csv;
-        let range = input.range();
-        if input.codec()?.is_some() {
-            return Ok(Box::new(CsvReader::new(Scanner::new(csv, input.text()?, 0), 0..u64::MAX)));
-        }
-        let scanner = match range.start {
-            0 => Scanner::new(csv, input.text()?, 0),
-            1..FRONT => Scanner::new(csv, input.raw(0)?, 0),
-            start if csv.is_multiline => Scanner::new(csv, input.raw(start)?, start),
-            start => Scanner::new(csv, input.raw(start - 1)?, start - 1).past_line_end(range.end())?,
-        };
-        Ok(Box::new(CsvReader::new(scanner, range.start..range.end())))
+        Ok(Box::new(self.csv.reader(&input)?))
     }
 }
 

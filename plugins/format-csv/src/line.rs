@@ -1,6 +1,7 @@
 //! Turns a CSV record into the line that a mapper gets.
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use howdah_core::table::write_between_tabs;
 
 use crate::Csv;
 use crate::scanner::RawRecord;
@@ -41,7 +42,7 @@ impl LineMaker {
             // To the parser, no input means the end of the file.
             let input = if rest.is_empty() { b"\n" } else { rest };
             let (outcome, read, written) = self.parser.read_field(input, &mut self.field);
-            append_escaped(out, &self.field[..written]);
+            write_between_tabs(out, &self.field[..written]);
             rest = rest.get(read..).unwrap_or_default();
             match outcome {
                 ReadFieldResult::Field { record_end: true } | ReadFieldResult::End => return,
@@ -50,13 +51,4 @@ impl LineMaker {
             }
         }
     }
-}
-
-fn append_escaped(out: &mut Vec<u8>, mut field: &[u8]) {
-    while let Some(at) = field.iter().position(|byte| matches!(byte, b'\t' | b'\n' | b'\r' | b'\\')) {
-        out.extend_from_slice(&field[..at]);
-        out.extend(field[at].escape_ascii());
-        field = &field[at + 1..];
-    }
-    out.extend_from_slice(field);
 }

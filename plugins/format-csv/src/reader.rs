@@ -15,13 +15,15 @@ pub struct CsvReader {
     owned: Range<u64>,
     /// Set if the scanner started at the front of the file.
     front: Option<Front>,
+    /// The header as a line, once it has been passed.
+    pub header: Option<Vec<u8>>,
 }
 
 impl CsvReader {
     /// `scanner` stands between two records, and before any that the range owns.
     pub fn new(scanner: Scanner, owned: Range<u64>) -> Self {
         let front = (scanner.position() == 0).then(|| Front::new(scanner.csv));
-        Self { lines: LineMaker::new(scanner.csv), scanner, owned, front }
+        Self { lines: LineMaker::new(scanner.csv), scanner, owned, front, header: None }
     }
 }
 
@@ -37,6 +39,9 @@ impl RecordSource for CsvReader {
             let line = start..data.len();
             let is_header =
                 self.front.as_mut().map_or(Ok(false), |front| front.is_header(&record, &data[start..]))?;
+            if is_header {
+                self.header = Some(data[start..].to_vec());
+            }
             if is_header || record.position < self.owned.start {
                 data.truncate(start);
                 continue;

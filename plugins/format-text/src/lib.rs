@@ -2,6 +2,8 @@
 
 mod delimited;
 mod fixed_length;
+mod json_input;
+mod json_output;
 mod lines;
 mod nline;
 mod null;
@@ -41,6 +43,12 @@ pub fn register(registry: &mut Registry) -> Result<()> {
                 "org.apache.hadoop.mapred.KeyValueTextInputFormat",
                 "org.apache.hadoop.mapreduce.lib.input.KeyValueTextInputFormat",
             ]),
+        input("tsv", "a record a line, which only LF or CRLF ends", TextInput::unix)
+            .also(&[".tsv"])
+            .yielding(&["tsv", ".tsv"]),
+        input("jsonl", "a row for each line of JSON", TextInput::json)
+            .also(&[".jsonl", ".ndjson", ".json"])
+            .yielding(&["jsonl", ".jsonl", ".ndjson", ".json"]),
         input("nline", "text, with a set number of lines for each task", TextInput::nline).also(&[
             "org.apache.hadoop.mapred.lib.NLineInputFormat",
             "org.apache.hadoop.mapreduce.lib.input.NLineInputFormat",
@@ -78,6 +86,10 @@ pub fn register(registry: &mut Registry) -> Result<()> {
             "org.apache.hadoop.mapred.TextOutputFormat",
             "org.apache.hadoop.mapreduce.lib.output.TextOutputFormat",
         ]),
+        Plugin::new::<dyn OutputFormat>("jsonl", "a line of JSON for each row", |context| {
+            Ok(Arc::new(json_output::JsonOutput::new(context)?))
+        })
+        .yielding(&["jsonl"]),
         Plugin::new::<dyn OutputFormat>("null", "counts records and drops them", |_| {
             Ok(Arc::new(null::NullOutput))
         })

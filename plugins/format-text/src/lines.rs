@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use howdah_core::format::{RangeStream, max_record_bytes};
+use howdah_core::format::{Input, RangeStream, max_record_bytes};
 use howdah_core::record::{Batch, RecordSource, RecordTypes, scan};
 use howdah_core::{Configuration, Result, ResultExt, bail, keys};
 use memchr::memmem::Finder;
@@ -52,6 +52,8 @@ pub struct LineReader {
     limit: LineLimit,
     /// If set, a line's key is what comes before this, and not its position.
     separator: Option<Finder<'static>>,
+    /// Whether a CR with no LF after it ends a line, as in Hadoop.
+    ends_at_cr: bool,
     read_size: usize,
     /// What was read after the last whole line, and its position.
     rest: Vec<u8>,
@@ -70,12 +72,24 @@ impl LineReader {
             stream_end,
             limit,
             separator,
+            ends_at_cr: true,
             read_size,
             rest,
             position,
             is_skipping,
             has_ended: false,
         }
+    }
+
+    /// Reads the range of `input`.
+    pub fn of(input: &Input, limit: LineLimit) -> Result<Self> {
+        let stored = input.is_stored_as_text()?.then(|| input.range().file_len);
+        Ok(Self::new(input.text()?, input.range().start, stored, limit))
+    }
+
+    /// Leaves a lone CR in its line.
+    pub fn ending_at_lf(self) -> Self {
+        Self { ends_at_cr: false, ..self }
     }
 
     /// Cuts each line into key and value at its first `separator`.
@@ -96,11 +110,12 @@ impl LineReader {
 
     /// Reads until `data` holds the end of a line, or the stream ends.
     fn read_a_line_end(&mut self, data: &mut Vec<u8>) -> Result<bool> {
+        let other_end = if self.ends_at_cr { b'\r' } else { b'\n' };
         loop {
             // A CR ends a line only once the next byte is known.
             let unsearched = data.len().saturating_sub(1);
             let at_end = self.read_more(data)?;
-            let found = memchr::memchr2(b'\n', b'\r', &data[unsearched..]).map(|at| unsearched + at);
+            let found = memchr::memchr2(b'\n', other_end, &data[unsearched..]).map(|at| unsearched + at);
             if at_end || found.is_some_and(|at| data[at] == b'\n' || at + 1 < data.len()) {
                 return Ok(at_end);
             }
@@ -127,7 +142,7 @@ impl RecordSource for LineReader {
         let (base, last_owned) = (self.position, self.stream.end().unwrap_or(u64::MAX));
         let first = if base == 0 && data.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let (mut is_skipping, mut too_long, limit) = (self.is_skipping, None, self.limit.bytes);
-        let rest = scan::lines(&data, first, at_end, |line| {
+        let each = |line: Range<usize>| {
             let position = base + if line.start == first { 0 } else { line.start as u64 };
             if std::mem::take(&mut is_skipping) || position > last_owned {
                 return;
@@ -139,7 +154,14 @@ impl RecordSource for LineReader {
                 None => batch.mark_by_position(position, line),
                 Some(separator) => mark_pair(batch, &data, position, line, separator),
             }
-        });
+        };
+        let rest = match self.ends_at_cr {
+            true => scan::lines(&data, first, at_end, each),
+            false if base == 0 && at_end && has_only_crs(&data) => {
+                bail!(Unsupported, "its lines end in CR alone; convert them, as with: tr '\\r' '\\n'")
+            }
+            false => scan::lines_to_lf(&data, first, at_end, each),
+        };
         if let Some(position) = too_long {
             return self.limit.refuse("line", position);
         }
@@ -150,6 +172,11 @@ impl RecordSource for LineReader {
         batch.set_types(if self.separator.is_some() { RecordTypes::TEXT } else { RecordTypes::LINES });
         Ok(true)
     }
+}
+
+/// Such a file would pass for one line.
+fn has_only_crs(file: &[u8]) -> bool {
+    memchr::memchr(b'\n', file).is_none() && memchr::memchr(b'\r', file).is_some()
 }
 
 fn mark_pair(batch: &mut Batch, data: &[u8], position: u64, line: Range<usize>, separator: &Finder<'_>) {

@@ -60,6 +60,9 @@ impl TextWriter {
 
     /// The batch's own bytes, if they are already the lines to write, as a child's output often is.
     fn verbatim<'a>(&self, batch: &'a Batch) -> Option<&'a [u8]> {
+        if self.types == RecordTypes::VALUES {
+            return batch.values_as_lines();
+        }
         let &[separator] = &self.format.separator[..] else { return None };
         let is_plain = self.types == RecordTypes::TEXT && self.format.trails;
         is_plain.then(|| batch.pairs_as_lines(separator))?

@@ -3,9 +3,11 @@
 use howdah_core::format::{Cuts, Input, InputFormat, Preview};
 use howdah_core::fs::FileStatus;
 use howdah_core::record::RecordSource;
+use howdah_core::table::with_folder_columns;
 use howdah_core::{Configuration, Context, Result, bail};
 
 use crate::delimited::{DelimitedReader, Delimiter};
+use crate::json_input::JsonLines;
 use crate::lines::{LineLimit, LineReader};
 use crate::window::{Window, read_front};
 
@@ -14,6 +16,9 @@ const SEPARATOR: &str = "mapreduce.input.keyvaluelinerecordreader.key.value.sepa
 
 enum Records {
     Lines,
+    /// Lines that a lone CR does not end.
+    UnixLines,
+    Json,
     /// Lines that are cut in two at this separator.
     Pairs(String),
     Delimited(Box<Delimiter>),
@@ -34,6 +39,14 @@ impl TextInput {
     pub fn plain(conf: &Configuration) -> Result<Self> {
         let delimiter = conf.get(DELIMITER)?.and_then(|text| Delimiter::new(text.as_bytes()));
         Self::new(conf, delimiter.map_or(Records::Lines, |delimiter| Records::Delimited(Box::new(delimiter))))
+    }
+
+    pub fn unix(conf: &Configuration) -> Result<Self> {
+        Self::new(conf, Records::UnixLines)
+    }
+
+    pub fn json(conf: &Configuration) -> Result<Self> {
+        Self::new(conf, Records::Json)
     }
 
     pub fn key_value(conf: &Configuration) -> Result<Self> {
@@ -60,12 +73,13 @@ impl InputFormat for TextInput {
     }
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {
-        let lines = || {
-            let stored = input.codec()?.is_none().then(|| input.range().file_len);
-            Result::<_>::Ok(LineReader::new(input.text()?, input.range().start, stored, self.limit))
-        };
+        let lines = || LineReader::of(&input, self.limit);
         Ok(match &self.records {
             Records::Lines => Box::new(lines()?),
+            Records::UnixLines => Box::new(lines()?.ending_at_lf()),
+            Records::Json => {
+                with_folder_columns(&input, None, Box::new(JsonLines::new(&input, self.limit)?))?
+            }
             Records::Pairs(separator) => Box::new(lines()?.keyed_at(separator.as_bytes())),
             Records::Delimited(delimiter) => {
                 Box::new(DelimitedReader::new(Window::over_text(&input)?, (**delimiter).clone(), self.limit))
@@ -75,5 +89,9 @@ impl InputFormat for TextInput {
 
     fn strategy(&self) -> Option<&str> {
         self.strategy
+    }
+
+    fn gives_rows(&self) -> bool {
+        matches!(self.records, Records::Json)
     }
 }

@@ -11,15 +11,18 @@ pub const PATTERN: &str = "howdah.grep.pattern";
 pub const RANK: &str = "grep-rank";
 
 /// The user's settings for the input, which the second job must not apply to the counts.
-const INPUT_KEYS: [&str; 5] = [
+const INPUT_KEYS: [&str; 6] = [
     keys::INPUT_DIR,
+    keys::INPUT_ENCODING,
     keys::INPUT_FORMAT,
     keys::SPLIT_STRATEGY,
     keys::RECORD_MAX_SIZE,
     "textinputformat.record.delimiter",
 ];
 /// Those for the output, which the first job must not apply to them.
-const OUTPUT_KEYS: [&str; 6] = [
+const OUTPUT_KEYS: [&str; 8] = [
+    keys::REPORT_JSON,
+    keys::OUTPUT_SCHEMA,
     keys::OUTPUT_FORMAT,
     keys::LAZY_OUTPUT_FORMAT,
     keys::OUTPUT_SEPARATOR,

@@ -1,8 +1,7 @@
 //! Lines unchanged, in the order of what comes before their first tab. Several parts join in order.
 
-use howdah_core::format::{InputFile, Source, SplitReader};
+use howdah_core::format::sample_input;
 use howdah_core::job::JobProgram;
-use howdah_core::record::{Batch, RecordSource};
 use howdah_core::typed::{Emitter, Mapper, Reducer, Values};
 use howdah_core::{Context, Job, Pipeline, Record, Result, ResultExt, keys};
 
@@ -10,7 +9,6 @@ use howdah_core::{Context, Job, Pipeline, Record, Result, ResultExt, keys};
 pub const CUTS: &str = "howdah.sort.cuts";
 /// The sample is read at this many even places of the input.
 const PROBES: u64 = 200;
-const PROBE_BYTES: u64 = 64 << 10;
 const LONGEST_CUT: usize = 100;
 
 pub struct Sort;
@@ -47,31 +45,13 @@ fn split_at_tab(line: Record<'_>) -> (&[u8], &[u8]) {
 
 /// Sorted keys from places that depend on the files alone, so that the parts do not change with the splits.
 fn sample_keys(context: &Context, parts: usize) -> Result<Vec<Vec<u8>>> {
-    let (files, sources) = (InputFile::list(context)?, Source::all(context)?);
-    let step = (files.iter().map(|file| file.status().len).sum::<u64>() / PROBES).max(PROBE_BYTES);
-    let (mut sample, mut batch, mut offset) = (Vec::new(), Batch::default(), 0);
-    for file in &files {
-        let len = file.status().len;
-        while offset < len {
-            let (start, end) =
-                (if offset < PROBE_BYTES { 0 } else { file.next_cut(offset) }, offset + PROBE_BYTES);
-            // A file that cannot be cut here is sampled at its front.
-            let range = if start < len {
-                file.range(start, file.next_cut(end.max(start + 1)))
-            } else {
-                file.range(0, len)
-            };
-            let mut reader = SplitReader::new(context, sources[range.source].format.clone(), vec![range]);
-            while reader.refill(&mut batch)? && batch.is_empty() {}
-            let keys = batch
-                .records()
-                .map(|line| split_at_tab(line).0)
-                .step_by(batch.len() / parts.clamp(200, 2000) + 1);
-            sample.extend(keys.map(|key| key[..key.len().min(LONGEST_CUT)].to_vec()));
-            offset += step;
-        }
-        offset -= len;
-    }
+    let mut sample = Vec::new();
+    sample_input(context, PROBES, |batch| {
+        let step = batch.len() / parts.clamp(200, 2000) + 1;
+        let keys = batch.records().map(|line| split_at_tab(line).0).step_by(step);
+        sample.extend(keys.map(|key| key[..key.len().min(LONGEST_CUT)].to_vec()));
+        Ok(())
+    })?;
     sample.sort_unstable();
     Ok(sample)
 }

@@ -12,18 +12,21 @@ pub const JOIN_DELAY: &str = "stream.joindelay.milli";
 /// What a command does in the job.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    /// It gets the input.
     Mapper,
+    /// It gets sorted parts of a mapper's output.
     Combiner,
+    /// It gets a partition.
     Reducer,
 }
 
 impl Role {
-    pub fn class_key(self) -> String {
+    pub(crate) fn class_key(self) -> String {
         format!("mapred.{self}.class")
     }
 
     /// The class that stands for a command.
-    pub fn pipe_class(self) -> &'static str {
+    pub(crate) fn pipe_class(self) -> &'static str {
         match self {
             Self::Mapper => "org.apache.hadoop.streaming.PipeMapper",
             Self::Combiner => "org.apache.hadoop.streaming.PipeCombiner",
@@ -31,7 +34,7 @@ impl Role {
         }
     }
 
-    pub fn command_key(self) -> &'static str {
+    pub(crate) fn command_key(self) -> &'static str {
         match self {
             Self::Mapper => "stream.map.streamprocessor",
             Self::Combiner => "stream.combine.streamprocessor",
@@ -40,7 +43,7 @@ impl Role {
     }
 
     /// The word in the keys of its separators and protocols. A combiner speaks as a reducer does.
-    pub fn side(self) -> &'static str {
+    pub(crate) fn side(self) -> &'static str {
         if self == Self::Mapper { "map" } else { "reduce" }
     }
 }

@@ -22,7 +22,7 @@ use howdah_core::resume::Ingredients;
 use howdah_core::task::{Identity, Stage};
 use howdah_core::{Context, Job, Pipeline, Registry, Result};
 
-use self::keys::Role;
+pub use self::keys::Role;
 use self::piped::PipedStage;
 
 howdah_core::register_plugins!(register);
@@ -31,6 +31,18 @@ howdah_core::register_plugins!(register);
 pub fn register(registry: &mut Registry) -> Result<()> {
     registry.add_keys(&["howdah.streaming.env.*"]);
     registry.add_job("streaming", "commands as mapper and reducer; see `howdah streaming -help`", Streaming)
+}
+
+/// A shell command that reads and prints lines, as a stage of another job. Its records have no keys.
+///
+/// `is_whole` says that it gets all of the job's records as one group. It may then stop reading, or read nothing.
+pub fn shell_stage(context: &Context, role: Role, command: &str, is_whole: bool) -> Result<Arc<dyn Stage>> {
+    Ok(Arc::new(PipedStage::of_lines(context.conf(), role, command, is_whole)?))
+}
+
+/// The words of a command that may name files, as [`Ingredients`] lists them.
+pub fn command_ingredients(command: &str) -> impl Iterator<Item = Vec<String>> + use<> {
+    command::names(command, &environment::Variables::new()).into_iter().map(|name| vec![name])
 }
 
 struct Streaming;

@@ -18,7 +18,7 @@ use crate::child::Launch;
 use crate::command;
 use crate::environment::JobEnvironment;
 use crate::exchange::{Exchange, Rules};
-use crate::keys::{EXIT_IS_FAILURE, JOIN_DELAY, Role};
+use crate::keys::{EXIT_IS_FAILURE, JOIN_DELAY, MAY_STOP_READING, Role};
 use crate::program::Search;
 use crate::protocol::{Decoder, Encoder};
 use crate::unread::EarlyExit;
@@ -31,6 +31,7 @@ pub struct PipedStage {
     rules: Rules,
     encoder: Encoder,
     decoder: Decoder,
+    drops_idle_output: bool,
     environment: OnceLock<Result<JobEnvironment>>,
 }
 
@@ -38,13 +39,34 @@ impl PipedStage {
     pub fn new(conf: &Configuration, role: Role) -> Result<Self> {
         let command = command::decode(&conf.require(role.command_key())?);
         let words = command::words(&command);
-        if words.is_empty() {
+        Self::of_words(conf, role, &command, words, (Encoder::new(conf, role)?, Decoder::new(conf, role)?))
+    }
+
+    /// A command for the shell that reads and prints lines. `is_whole` says that it alone gets all of the job's.
+    pub fn of_lines(conf: &Configuration, role: Role, command: &str, is_whole: bool) -> Result<Self> {
+        let mut conf = conf.clone();
+        // With no groups to leave out, `head` is as plain as in a pipeline.
+        if is_whole {
+            conf.set(MAY_STOP_READING, 0);
+        }
+        let protocol = (Encoder::of_lines(), Decoder::of_lines(&conf)?);
+        let stage = Self::of_words(&conf, role, command, command::in_shell(command), protocol)?;
+        Ok(Self { drops_idle_output: stage.drops_idle_output && !is_whole, ..stage })
+    }
+
+    fn of_words(
+        conf: &Configuration,
+        role: Role,
+        command: &str,
+        words: Vec<String>,
+        (encoder, decoder): (Encoder, Decoder),
+    ) -> Result<Self> {
+        if words.is_empty() || command.trim().is_empty() {
             bail!(Usage, "the {role} is an empty command");
         }
         let wait = |key| {
             Result::<_>::Ok(conf.duration(key, Duration::from_millis(1))?.filter(|wait| !wait.is_zero()))
         };
-        let encoder = Encoder::new(conf, role)?;
         let rules = Rules {
             timeout: wait(keys::TASK_TIMEOUT)?,
             join_delay: wait(JOIN_DELAY)?,
@@ -53,8 +75,17 @@ impl PipedStage {
             warnings: Warnings::default(),
         };
         let name = format!("the {role} `{command}`");
-        let decoder = Decoder::new(conf, role)?;
-        Ok(Self { role, name, words, rules, encoder, decoder, environment: OnceLock::new() })
+        let drops_idle_output = role == Role::Reducer;
+        Ok(Self {
+            role,
+            name,
+            words,
+            rules,
+            encoder,
+            decoder,
+            drops_idle_output,
+            environment: OnceLock::new(),
+        })
     }
 
     fn launch(&self, task: &Task) -> Result<Launch> {
@@ -116,10 +147,10 @@ struct Piping<'a> {
 
 impl Operator for Piping<'_> {
     fn process(&mut self, input: &mut dyn RecordSource, output: &mut dyn RecordSink) -> Result<()> {
-        let PipedStage { role, name, rules, encoder, decoder, .. } = self.stage;
+        let PipedStage { name, rules, encoder, decoder, .. } = self.stage;
         let (mut batch, mut bytes) = (Batch::default(), Vec::new());
         let mut has_input = input.refill(&mut batch)?;
-        let is_idle_reducer = *role == Role::Reducer && !has_input;
+        let is_idle_reducer = self.stage.drops_idle_output && !has_input;
         let mut dropped = Dropped(self.task);
         let output: &mut dyn RecordSink = if is_idle_reducer { &mut dropped } else { &mut *output };
         let mut exchange = Exchange::start((name, rules, decoder), &self.launch, self.task, output)?;

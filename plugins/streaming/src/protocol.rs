@@ -17,6 +17,8 @@ enum Protocol {
     TypedBytes,
     /// Input only: the values' bytes with nothing around them, for whole files.
     ValueOnly,
+    /// Each value is a line, and keys play no part.
+    Lines,
 }
 
 impl Protocol {
@@ -52,6 +54,10 @@ impl Encoder {
         })
     }
 
+    pub fn of_lines() -> Self {
+        Self { protocol: Protocol::Text, separator: Vec::new(), sends_key: false }
+    }
+
     pub fn sends_whole_files(&self) -> bool {
         self.protocol == Protocol::ValueOnly
     }
@@ -66,7 +72,7 @@ impl Encoder {
         out.clear();
         for record in batch.records() {
             match self.protocol {
-                Protocol::Text => {
+                Protocol::Text | Protocol::Lines => {
                     if self.sends_key {
                         write_key(out, record)?;
                         match self.separator[..] {
@@ -145,11 +151,17 @@ impl Decoder {
         Ok(Self { protocol, separator, key_fields, limit: max_record_bytes(conf)? })
     }
 
+    pub fn of_lines(conf: &Configuration) -> Result<Self> {
+        let separator = memmem::Finder::new(b"\t");
+        Ok(Self { protocol: Protocol::Lines, separator, key_fields: 1, limit: max_record_bytes(conf)? })
+    }
+
     pub fn types(&self) -> RecordTypes {
         match self.protocol {
             Protocol::KeyOnlyText => RecordTypes::new(DataType::Text, DataType::Null),
             Protocol::RawBytes => RecordTypes::new(DataType::Bytes, DataType::Bytes),
             Protocol::TypedBytes => RecordTypes::new(DataType::TypedBytes, DataType::TypedBytes),
+            Protocol::Lines => RecordTypes::VALUES,
             Protocol::Text | Protocol::ValueOnly => RecordTypes::TEXT,
         }
     }
@@ -168,6 +180,10 @@ impl Decoder {
                 }
                 start
             }
+            Protocol::Lines => scan::lines_to_lf(data, 0, at_end, |line| {
+                longest = longest.max(line.len());
+                batch.mark(0, 0..0, line);
+            }),
             _ => scan::lines(data, 0, at_end, |line| {
                 longest = longest.max(line.len());
                 match self.key_end(data, line.clone()) {

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use howdah_core::format::{
-    Cuts, Input, InputFile, InputFormat, OutputFormat, RecordWriter, Split, SplitStrategy,
+    Cuts, Input, InputFile, InputFormat, OutputFormat, RecordWriter, SchemaNeed, Split, SplitStrategy,
 };
 use howdah_core::fs::{ByteWriter, FileStatus};
 use howdah_core::record::{RecordSource, RecordTypes};
+use howdah_core::table::Schema;
 use howdah_core::{Context, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,7 @@ use crate::value::{Value, args, json};
 #[serde(default)]
 struct InputFacts {
     strategy: Option<String>,
+    gives_rows: bool,
 }
 
 impl Bridged for dyn InputFormat {
@@ -36,7 +38,14 @@ impl Bridged for dyn InputFormat {
 impl Serve for Served<dyn InputFormat> {
     fn serve(&self, method: &[u8], call: &mut Call<'_>) -> Result<()> {
         match method {
-            b"describe" => call.put_json(&InputFacts { strategy: self.plugin.strategy().map(Into::into) }),
+            b"describe" => call.put_json(&InputFacts {
+                strategy: self.plugin.strategy().map(Into::into),
+                gives_rows: self.plugin.gives_rows(),
+            }),
+            b"schema" => {
+                let schema = self.plugin.schema(&self.take_context(call)?, &call.take().json()?)?;
+                call.put_json(&schema)
+            }
             b"cuts" => {
                 let cuts = self.plugin.cuts(&self.take_context(call)?, &call.take().json()?)?;
                 call.put_json(&cuts)
@@ -68,6 +77,14 @@ impl InputFormat for Proxy<InputFacts> {
     fn strategy(&self) -> Option<&str> {
         self.facts.strategy.as_deref()
     }
+
+    fn gives_rows(&self) -> bool {
+        self.facts.gives_rows
+    }
+
+    fn schema(&self, context: &Context, file: &FileStatus) -> Result<Option<Schema>> {
+        self.object.json_or_default("schema", args![&self.pass(context)?, &json(file)?])
+    }
 }
 
 impl Serve for Input {
@@ -90,6 +107,7 @@ impl Serve for Input {
 struct OutputFacts {
     suffix: String,
     writes_no_files: bool,
+    needs_schema: Option<SchemaNeed>,
 }
 
 impl Bridged for dyn OutputFormat {
@@ -108,6 +126,7 @@ impl Serve for Arc<dyn OutputFormat> {
             b"describe" => call.put_json(&OutputFacts {
                 suffix: self.suffix().into(),
                 writes_no_files: !self.writes_files(),
+                needs_schema: self.needs_schema(),
             }),
             b"writer" => {
                 let file = Box::new(call.take().object()?);
@@ -126,6 +145,10 @@ impl OutputFormat for Proxy<OutputFacts> {
 
     fn writes_files(&self) -> bool {
         !self.facts.writes_no_files
+    }
+
+    fn needs_schema(&self) -> Option<SchemaNeed> {
+        self.facts.needs_schema
     }
 
     fn writer(&self, file: Box<dyn ByteWriter>, types: RecordTypes) -> Result<Box<dyn RecordWriter>> {

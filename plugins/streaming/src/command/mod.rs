@@ -49,6 +49,11 @@ pub fn words(command: &str) -> Vec<String> {
     split(command).into_iter().map(|word| word.text).collect()
 }
 
+/// The words that run `command` in a shell whatever it holds. A search that finds nothing is no failure.
+pub fn in_shell(command: &str) -> Vec<String> {
+    vec!["bash".into(), "-c".into(), script::forgiving_searches(command)]
+}
+
 fn needs_shell(command: &str) -> bool {
     let words = split(command);
     // `cut -d | -f 1` and `tr | ,` are plain commands: what follows an operator must look like a program.

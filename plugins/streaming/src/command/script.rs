@@ -34,6 +34,14 @@ pub fn of(command: &str) -> String {
     )
 }
 
+/// As [`of`], where a search that stands alone may find nothing too.
+pub fn forgiving_searches(command: &str) -> String {
+    match &syntax::parse(command).unwrap_or_default()[..] {
+        [only] if searches(only.invocation()) => format!("{command}\nset -- $?; [ $1 = 1 ] || exit $1"),
+        _ => of(command),
+    }
+}
+
 fn is_pipe(operator: &str) -> bool {
     ["|", "|&"].contains(&operator)
 }

@@ -135,7 +135,8 @@ fn choose_formats(context: &Context, conf: &mut Configuration, options: &Options
     let named = conf.get_or(keys::OLD_INPUT_FORMAT, "text")?;
     let format = context.registry().find::<dyn InputFormat>(named.trim()).map_or("", |plugin| plugin.name());
     if conf.get_raw(IGNORE_KEY)?.is_none() {
-        conf.set(IGNORE_KEY, matches!(format, "text" | "csv"));
+        let gives_rows = || context.plugin::<dyn InputFormat>(format).is_ok_and(|format| format.gives_rows());
+        conf.set(IGNORE_KEY, matches!(format, "text" | "csv" | "tsv") || gives_rows());
     }
     if format == "whole-file" && conf.get_raw("stream.map.input")?.is_none() {
         conf.set("stream.map.input", "valueonly");

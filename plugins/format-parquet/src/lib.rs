@@ -1,0 +1,36 @@
+//! Parquet, in and out. Each row is a line of JSON on its way through a job.
+
+mod build;
+mod chunks;
+mod footer;
+mod input;
+mod output;
+mod render;
+mod times;
+mod types;
+
+use std::sync::Arc;
+
+use howdah_core::format::{InputFormat, OutputFormat};
+use howdah_core::{Plugin, Registry, Result};
+
+const COMPRESSION: &str = "howdah.parquet.compression";
+const INT96_UNIT: &str = "howdah.parquet.int96-unit";
+/// The entry of a file's footer that holds the schema of the columns that only its folders name.
+const FOLDER_SCHEMA: &str = "howdah.folder-schema.v1";
+
+howdah_core::register_plugins!(register);
+
+/// Adds the input and output formats `parquet`.
+pub fn register(registry: &mut Registry) -> Result<()> {
+    registry.add_keys(&[COMPRESSION, INT96_UNIT]);
+    let input = Plugin::new::<dyn InputFormat>("parquet", "a row of JSON for each row of Parquet", |_| {
+        Ok(Arc::new(input::ParquetInput))
+    });
+    registry
+        .add(input.also(&[".parquet", ".parq", ".pq"]).yielding(&["parquet", ".parquet", ".parq", ".pq"]))?;
+    let output = Plugin::new::<dyn OutputFormat>("parquet", "rows as Parquet", |context| {
+        Ok(Arc::new(output::ParquetOutput::new(context)?))
+    });
+    registry.add(output.yielding(&["parquet"]))
+}
