@@ -18,6 +18,8 @@ use howdah_codecs as _;
 #[cfg(feature = "dynamic")]
 use howdah_dynamic as _;
 use howdah_format_csv as _;
+#[cfg(feature = "parquet")]
+use howdah_format_parquet as _;
 use howdah_format_sequence as _;
 use howdah_format_text as _;
 #[cfg(feature = "hdfs")]

@@ -158,9 +158,14 @@ fn files_of_the_usual_commands_are_read() {
     shell(&sandbox, "zstd -dc ours/part-00000.zst | cmp - in; lz4 -l < in > old.lz4");
     sandbox.run(&format!("{COPY} -input old.lz4 -output old")).exits(1).says(&["old.lz4", "lz4 -l"]);
     sandbox.script("pack/run", "#!/bin/sh\nwc -l\n");
-    shell(&sandbox, "cd pack; ln -s run é; zip -qry - . | cat > ../kit.zip");
-    sandbox.ok("streaming -archives kit.zip#kit -input a.zst -output out -mapper 'sh -c kit/é'");
-    assert_eq!(sandbox.read("out/part-00000"), "40000\t\n");
+    // Through a pipe, zip gives each size after its file, and cannot write a link.
+    shell(&sandbox, "cd pack; ln -s run é; zip -qry ../linked.zip .; zip -qr - . | cat > ../piped.zip");
+    for kit in ["linked", "piped"] {
+        sandbox.ok(&format!(
+            "streaming -archives {kit}.zip#kit -input a.zst -output {kit} -mapper 'sh -c kit/é'"
+        ));
+        assert_eq!(sandbox.read(&format!("{kit}/part-00000")), "40000\t\n");
+    }
 }
 
 #[test]

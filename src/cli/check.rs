@@ -17,7 +17,7 @@ pub struct Arguments {
     /// How many records of the input to try, such as 500, 20k or 1m
     #[arg(long, value_name = "N", default_value_t = 2000, value_parser = parse_sample)]
     sample: usize,
-    /// A `streaming …` or `run …` command line. Its output is not touched
+    /// An `mr …`, `streaming …` or `run …` command line. Its output is not touched
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     command: Vec<String>,
 }
@@ -83,6 +83,10 @@ fn run_into(context: &Context, command: &[String], output: String) -> Result<()>
     let command =
         if command.first().is_some_and(|word| word.ends_with("howdah")) { &command[1..] } else { command };
     match command {
+        [verb, ..] if verb == "mr" => {
+            super::handle_interrupts()?;
+            howdah_mr::check(context, clap::Parser::parse_from(command), output)
+        }
         [verb, words @ ..] if verb == "streaming" => {
             let mut words = words.to_vec();
             take_option(&mut words, &["-output", "--output"]);
@@ -95,7 +99,7 @@ fn run_into(context: &Context, command: &[String], output: String) -> Result<()>
             words.push(output);
             run::job(&context, name, &words)
         }
-        _ => bail!(Usage, "check takes a command line that starts with `streaming` or `run JOB`"),
+        _ => bail!(Usage, "check takes a command line that starts with `mr`, `streaming` or `run JOB`"),
     }
 }
 

@@ -48,6 +48,8 @@ struct Words {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Map, group, sort and reduce text, JSON lines, CSV or Parquet with shell commands
+    Mr(Box<howdah_mr::Options>),
     /// Run a job whose mapper and reducer are commands, with the options of `mapred streaming`
     Streaming(Words),
     /// Run a registered job; alone, list them
@@ -120,7 +122,10 @@ fn dispatch() -> Result<ExitCode> {
     crate::open_files::make_room(&conf);
     let context = Context::new(conf, Registry::linked()?).with_libraries()?;
     match command {
-        Command::Streaming(Words { words }) => run::job(&context, "streaming", &words),
+        Command::Mr(options) => handle_interrupts().and_then(|()| howdah_mr::run(&context, *options, json)),
+        Command::Streaming(Words { words }) => {
+            run::job(&output.reporting_jobs(&context), "streaming", &words)
+        }
         Command::Run(Words { words }) => run::run(&context, &words, output),
         Command::Job(Words { words }) => job::run(&context, &words, output),
         Command::Fs(Words { words }) => return fs::run(&context, &words, output),

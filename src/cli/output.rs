@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use howdah_core::{Result, ResultExt};
+use howdah_core::{Context, Result, ResultExt, keys};
 pub use howdah_splits::table;
 use serde::Serialize;
 
@@ -19,6 +19,16 @@ impl Output {
 
     pub fn is_json(self) -> bool {
         self.json
+    }
+
+    /// Under `--json`, each job of the new context prints its report when it ends.
+    pub fn reporting_jobs(self, context: &Context) -> Context {
+        if !self.json {
+            return context.clone();
+        }
+        let mut conf = context.conf().clone();
+        conf.set(keys::REPORT_JSON, "stdout");
+        context.with_conf(conf)
     }
 
     /// Prints `value` under `--json`, and `text` otherwise. A reader that has had enough is no failure.

@@ -18,6 +18,7 @@ Usage: howdah resume [--list]               the jobs whose work is kept
 Options:
   -D KEY=VALUE, -files …    change the job, unless that may change map output
   -reducer COMMAND          for a streaming job: another reducer
+  --reduce COMMAND          for a job of `howdah mr`: the same
   -overwrite                replace an output that has been made since
   -background               leave once the job is submitted, if its runner goes on alone
   --same-mapper             keep the maps though a file or program that they use has changed
@@ -62,11 +63,12 @@ fn resume(context: &Context, id: &JobId, words: &[String], output: Output) -> Re
         conf.set(keys::OUTPUT_OVERWRITE, true);
     }
     super::handle_interrupts()?;
-    let mut job = Job::resume(&context.with_conf(conf), id, &rest, is_same_mapper)?;
+    let mut job = Job::resume(&output.reporting_jobs(&context.with_conf(conf)), id, &rest, is_same_mapper)?;
     if leaves && job.client().is_some_and(JobClient::is_detached) {
         return output.report(id, id);
     }
-    job.wait_for_completion(true)
+    job.wait_for_completion(true)?;
+    howdah_mr::conclude(context, &job)
 }
 
 #[derive(Serialize)]

@@ -11,7 +11,7 @@ pub fn run(context: &Context, words: &[String], output: Output) -> Result<()> {
     let is_help = |word: &String| ["-h", "-help", "--help"].contains(&word.as_str());
     match words {
         [name, arguments @ ..] if !is_help(name) && !arguments.first().is_some_and(is_help) => {
-            let (context, arguments) = take_options(context, arguments)?;
+            let (context, arguments) = take_options(&output.reporting_jobs(context), arguments)?;
             job(&context, name, &arguments)
         }
         _ => list(context, output),

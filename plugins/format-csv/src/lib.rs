@@ -11,6 +11,7 @@ mod output;
 mod reader;
 mod rows;
 mod scanner;
+mod tabs;
 
 use std::sync::Arc;
 

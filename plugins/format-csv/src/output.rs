@@ -10,6 +10,7 @@ use howdah_core::table::{Json, JsonKind, RowWriter, Schema, row_writer, write_be
 use howdah_core::{Context, Result, bail};
 
 use crate::HEADER;
+use crate::tabs::TabWriter;
 
 pub const ESCAPE_FORMULAS: &str = "howdah.csv.escape-formulas";
 
@@ -62,10 +63,16 @@ impl OutputFormat for CsvOutput {
             Some(codec) => codec.encoder(file)?,
             None => file,
         };
-        let dialect = self.dialect;
-        row_writer(&self.context, SchemaNeed::Names, move |schema| {
-            Ok(Box::new(CsvWriter::new(dialect, schema, file)))
-        })
+        let (context, dialect) = (self.context.clone(), self.dialect);
+        let start_rows = move |file| {
+            row_writer(&context, SchemaNeed::Names, move |schema| {
+                Ok(Box::new(CsvWriter::new(dialect, schema, file)))
+            })
+        };
+        match dialect.quotes {
+            true => start_rows(file),
+            false => Ok(Box::new(TabWriter::Undecided(Some((file, Box::new(start_rows)))))),
+        }
     }
 }
 

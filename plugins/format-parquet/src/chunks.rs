@@ -74,6 +74,7 @@ impl Chunks {
 }
 
 impl Length for Chunks {
+    #[expect(clippy::misnamed_getters, reason = "the crate means the whole file")]
     fn len(&self) -> u64 {
         self.0.input.range().file_len
     }

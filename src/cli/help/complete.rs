@@ -59,8 +59,8 @@ pub fn candidates(context: &Context, root: &clap::Command, words: &[String]) -> 
             let declared = context.registry().keys().iter().filter(|key| !key.contains('*')).cloned();
             declared.chain(context.conf().keys()?).collect()
         }
-        Some("-inputformat") => registered(<dyn InputFormat>::KIND),
-        Some("-outputformat") => registered(<dyn OutputFormat>::KIND),
+        Some("-inputformat" | "--from") => registered(<dyn InputFormat>::KIND),
+        Some("-outputformat" | "--to") => registered(<dyn OutputFormat>::KIND),
         _ if begun.starts_with('-') => {
             options_in(&help_of(&path)?).chain(options_in(generic::HELP)).collect()
         }

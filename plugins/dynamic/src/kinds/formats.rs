@@ -143,6 +143,10 @@ impl OutputFormat for Proxy<OutputFacts> {
         &self.facts.suffix
     }
 
+    fn suffix_for(&self, _: howdah_core::Record<'_>) -> &str {
+        self.suffix()
+    }
+
     fn writes_files(&self) -> bool {
         !self.facts.writes_no_files
     }

@@ -1,0 +1,227 @@
+//! Bytes that sort as a field's value does. They are part of a step's stored form.
+//!
+//! A value's bytes hold no zero but their last, so values can follow each other, and be counted.
+
+use howdah_core::Result;
+use howdah_core::table::{Json, JsonKind, Number};
+
+use crate::field::{Reading, Value};
+
+/// The first byte of a value, in the order of the types.
+#[derive(Clone, Copy)]
+enum Tag {
+    Null = 1,
+    False,
+    True,
+    MinusInfinity,
+    Negative,
+    Zero,
+    Positive,
+    Infinity,
+    NotANumber,
+    String,
+    Array,
+    Object,
+}
+
+/// Appends a value. Returns false for text that was to be a number and is none; it sorts as null.
+#[inline]
+pub fn write_value(out: &mut Vec<u8>, value: Value<'_>, reading: Reading) -> Result<bool> {
+    let unescaped;
+    let text = match value {
+        Value::Missing => return Ok(write_tag(out, Tag::Null)),
+        Value::Text(text) => text,
+        Value::Json(json) if json.kind() == JsonKind::String => {
+            unescaped = json.text()?;
+            &unescaped
+        }
+        Value::Json(json) => return write_json(out, json).map(|()| true),
+    };
+    match reading {
+        Reading::Text => write_bytes(out, Tag::String, text),
+        Reading::Time => write_time(out, text),
+        Reading::Guess if Json::parse(text).is_ok() && write_number(out, text) => {}
+        Reading::Guess if !text.is_empty() => write_bytes(out, Tag::String, text),
+        Reading::Number if write_number(out, text.trim_ascii()) => {}
+        Reading::Guess | Reading::Number => {
+            return Ok(write_tag(out, Tag::Null) && text.trim_ascii().is_empty());
+        }
+    }
+    Ok(true)
+}
+
+/// Turns the order of what was written into its opposite.
+pub fn reverse(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = !*byte);
+}
+
+/// The first `count` values of a key, none of which is reversed.
+#[inline]
+pub fn front(key: &[u8], count: usize) -> &[u8] {
+    let mut ends = key.iter().enumerate().filter(|&(_, &byte)| byte == 0);
+    &key[..count.checked_sub(1).and_then(|last| ends.nth(last)).map_or(0, |(end, _)| end)]
+}
+
+fn write_tag(out: &mut Vec<u8>, tag: Tag) -> bool {
+    out.extend([tag as u8, 0]);
+    true
+}
+
+#[inline]
+fn write_bytes(out: &mut Vec<u8>, tag: Tag, bytes: &[u8]) {
+    out.push(tag as u8);
+    if bytes.iter().fold(true, |is_plain, &byte| is_plain & (byte > 1)) {
+        out.extend_from_slice(bytes);
+    } else {
+        bytes.iter().for_each(|&byte| if byte > 1 { out.push(byte) } else { out.extend([1, byte + 1]) });
+    }
+    out.push(0);
+}
+
+fn write_json(out: &mut Vec<u8>, json: Json<'_>) -> Result<()> {
+    match json.kind() {
+        JsonKind::Null => _ = write_tag(out, Tag::Null),
+        JsonKind::Boolean => _ = write_tag(out, if json.bytes() == b"true" { Tag::True } else { Tag::False }),
+        JsonKind::Number => _ = write_number(out, json.bytes()),
+        JsonKind::String => write_bytes(out, Tag::String, &json.text()?),
+        JsonKind::Array => {
+            let mut items = Vec::new();
+            Json::for_items(json.bytes(), |item| write_json(&mut items, item))?;
+            write_bytes(out, Tag::Array, &items);
+        }
+        JsonKind::Object => {
+            let mut members = Vec::new();
+            Json::for_members(json.bytes(), |name, value| {
+                let mut member = Vec::new();
+                write_json(&mut member, name).and_then(|()| write_json(&mut member, value))?;
+                members.push(member);
+                Ok(())
+            })?;
+            members.sort_unstable();
+            write_bytes(out, Tag::Object, &members.concat());
+        }
+    }
+    Ok(())
+}
+
+/// Exact at any size: the exponent, then the digits in pairs.
+#[inline]
+fn write_number(out: &mut Vec<u8>, text: &[u8]) -> bool {
+    let Some(number) = Number::parse(text) else {
+        return match str::from_utf8(text).map(str::parse::<f64>) {
+            Ok(Ok(f64::INFINITY)) => write_tag(out, Tag::Infinity),
+            Ok(Ok(f64::NEG_INFINITY)) => write_tag(out, Tag::MinusInfinity),
+            Ok(Ok(_)) => write_tag(out, Tag::NotANumber),
+            _ => false,
+        };
+    };
+    if number.precision() == 0 {
+        return write_tag(out, Tag::Zero);
+    }
+    out.push(if number.is_negative { Tag::Negative } else { Tag::Positive } as u8);
+    let start = out.len();
+    match number.exponent {
+        near @ -100..=100 => out.push((128 + near) as u8),
+        far => {
+            out.push(if far < 0 { 2 } else { 254 });
+            out.extend((0..6).rev().map(|place| 1 + ((far + (1 << 40)) >> (7 * place) & 127) as u8));
+        }
+    }
+    let mut digits = number.digits();
+    while let Some(high) = digits.next() {
+        out.push(1 + 10 * high + digits.next().unwrap_or(0));
+    }
+    if number.is_negative {
+        out.push(0);
+        reverse(&mut out[start..]);
+    }
+    out.push(0);
+    true
+}
+
+/// ISO text sorts as time does, but for years of other than four digits, and for a `Z` after fractions that vary.
+fn write_time(out: &mut Vec<u8>, text: &[u8]) {
+    let mut text = text.strip_suffix(b"Z").unwrap_or(text);
+    while text.contains(&b'.')
+        && let [front @ .., b'0' | b'.'] = text
+    {
+        text = front;
+    }
+    let year_len = text.iter().skip(1).position(|&byte| byte == b'-').map_or(0, |dash| dash + 1);
+    if !write_number(out, &text[..year_len]) {
+        return write_bytes(out, Tag::String, text);
+    }
+    // The rest belongs to the same value, and must sort below any further digit of a year.
+    out.pop();
+    write_bytes(out, Tag::Null, &text[year_len..]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(value: Value<'_>, reading: Reading) -> Vec<u8> {
+        let mut key = Vec::new();
+        write_value(&mut key, value, reading).unwrap();
+        assert_eq!(key.iter().position(|&byte| byte == 0), Some(key.len() - 1));
+        key
+    }
+
+    fn of_json(text: &str) -> Vec<u8> {
+        key(Value::Json(Json::parse(text.as_bytes()).unwrap()), Reading::Text)
+    }
+
+    #[test]
+    fn values_ascend_by_type_and_then_by_size() {
+        let values = r#"null false true -Infinity -1e400 -9007199254740993 -9007199254740992 -1.5 -1 -1e-400 0 1e-400
+            0.1 1 1.0001 9 10 9007199254740992 9007199254740993 1e400 Infinity NaN "" "\u0000" "\u0001" "10" "9" "é"
+            [] [null] [2] [2,1] [10] {} {"a":1}"#;
+        let mut keys: Vec<_> = values.split_whitespace().map(of_json).collect();
+        assert!(keys.is_sorted_by(|a, b| a < b));
+        keys.iter_mut().for_each(|key| reverse(key));
+        assert!(keys.is_sorted_by(|a, b| a > b));
+    }
+
+    #[test]
+    fn spellings_of_one_value_agree() {
+        for (a, b) in [
+            ("100", "1.0e2"),
+            ("0", "-0.0"),
+            (r#""é""#, r#""\u00e9""#),
+            (r#"{"a":1,"b":2}"#, r#"{"b": 2, "a": 1}"#),
+        ] {
+            assert_eq!(of_json(a), of_json(b));
+        }
+    }
+
+    #[test]
+    fn random_numbers_sort_as_floats_do() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut draw = || {
+            format!(
+                "{}.{}e{}",
+                random.i32(-120..120),
+                random.u8(..12),
+                random.i32(-130..130) / random.i32(1..60)
+            )
+        };
+        for _ in 0..20_000 {
+            let (a, b) = (draw(), draw());
+            let [x, y] = [&a, &b].map(|text| key(Value::Text(text.as_bytes()), Reading::Number));
+            assert_eq!(
+                Some(x.cmp(&y)),
+                a.parse::<f64>().unwrap().partial_cmp(&b.parse().unwrap()),
+                "{a} {b}"
+            );
+        }
+    }
+
+    #[test]
+    fn times_ascend() {
+        let times = "-0200-01-01 -0001-12-31 0000-01-01 0999-01-01 2000-12-31T00:00:00Z 2000-12-31T00:00:00.05Z \
+            2000-12-31T00:00:00.500Z 2000-12-31T00:00:10.000Z 2001-01-01 2010-01-01 +10000-01-01";
+        let keys: Vec<_> =
+            times.split(' ').map(|text| key(Value::Text(text.as_bytes()), Reading::Time)).collect();
+        assert!(keys.is_sorted_by(|a, b| a < b));
+    }
+}

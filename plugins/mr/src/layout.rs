@@ -1,0 +1,250 @@
+//! From options and what is known of the input to the step and the settings of one job.
+
+use std::sync::Arc;
+
+use howdah_core::format::{OutputFormat, SchemaNeed, SplitStrategy, sample_input};
+use howdah_core::job::JobClient;
+use howdah_core::record::Batch;
+use howdah_core::table::{ColumnType, Schema, fields};
+use howdah_core::{Configuration, Context, Result, bail, keys};
+
+use crate::field::{Field, KeyField, Reading};
+use crate::inputs::Inputs;
+use crate::shaper::{Shaper, Work};
+use crate::spread::{Bound, STRATEGY, Spread};
+use crate::step::Step;
+use crate::{NAME, Options};
+
+/// The input for which another part is worth its cost, and the most that one should have to take.
+const BYTES_A_PART: (u64, u64) = (16 << 20, 1 << 30);
+const MOST_USUAL_PARTS: u64 = 10_000;
+/// How many keys of a sampled batch are kept, and how many bytes of each.
+const SAMPLED: (usize, usize) = (256, 128);
+
+pub struct Layout {
+    pub step: Step,
+    /// The number of reducers.
+    pub parts: usize,
+    /// Whether the parts of a whole order lack their bounds, which only the mapper's output can show.
+    pub needs_map_first: bool,
+    workers: usize,
+}
+
+/// Names the output's format and codec.
+pub fn choose_output(context: &Context, options: &Options, conf: &mut Configuration) -> Result<()> {
+    let format = options.to.clone().map_or_else(|| conf.get_or(keys::OLD_OUTPUT_FORMAT, NAME), Ok)?;
+    // A format that compresses inside its files has codecs of its own.
+    let own_key = format!("howdah.{format}.compression");
+    match options.compress.as_deref() {
+        Some(codec) if context.registry().keys().contains(&own_key) => {
+            conf.set_from(&own_key, codec, "--compress")
+        }
+        Some("none") => conf.set(keys::OUTPUT_COMPRESS, false),
+        Some(codec) => {
+            conf.set(keys::OUTPUT_COMPRESS, true);
+            conf.set_from(keys::OUTPUT_CODEC, codec, "--compress");
+        }
+        None => {}
+    }
+    conf.set(keys::OLD_OUTPUT_FORMAT, format);
+    Ok(())
+}
+
+/// What the output's format must know of its rows.
+pub fn schema_need(context: &Context) -> Result<Option<SchemaNeed>> {
+    let format: Arc<dyn OutputFormat> = context.plugin(&context.conf().require(keys::OLD_OUTPUT_FORMAT)?)?;
+    Ok(format.needs_schema())
+}
+
+impl Layout {
+    pub fn new(context: &Context, options: &Options, inputs: &Inputs) -> Result<Self> {
+        let need = schema_need(context)?;
+        let wants_rows = need.is_some() || options.to.as_deref() == Some("jsonl");
+        let mut step = fields_of(options, inputs)?;
+        step.keeps_names =
+            wants_rows && !options.has_commands() && step.columns.iter().all(|field| field.name().is_some());
+        step.keeps_offsets = need.is_some() && options.map.is_none() && inputs.have_one_format();
+        step.is_map_whole = options.per_file;
+
+        let workers = JobClient::new(context)?.workers()?;
+        let parts = count_parts(options, need.is_some(), inputs.weight()?, workers)?;
+        step.has_shuffle = parts > 0;
+        step.is_reduce_whole = step.groups.is_empty() && (parts == 1 || !step.folders.is_empty());
+        let has_ranges =
+            parts > 1 && step.folders.is_empty() && step.groups.is_empty() && !step.order.is_empty();
+        let needs_map_first = has_ranges && !step.keys_the_input();
+        step.spread = match (step.folders.len(), step.groups.len()) {
+            _ if has_ranges && !needs_map_first => Spread::Ranges(sample_bounds(context, &step, parts)?),
+            (0, 0) if step.order.is_empty() => Spread::Place,
+            (0, groups) => Spread::Hash(groups),
+            _ => Spread::Hash(1),
+        };
+        Ok(Self { step, parts, needs_map_first, workers })
+    }
+
+    /// The layout of a job that only maps.
+    pub fn of_mappers(&self, step: Step) -> Self {
+        Self { step, parts: 0, needs_map_first: false, workers: self.workers }
+    }
+
+    pub fn apply(&self, context: &Context, options: &Options, conf: &mut Configuration) -> Result<()> {
+        let step = &self.step;
+        step.store(conf)?;
+        conf.set(keys::REDUCES, self.parts);
+        conf.set(keys::OLD_PARTITIONER, NAME);
+        if !step.folders.is_empty() {
+            conf.set(keys::OUTPUT_FOLDERS, list(step.folders.iter().map(|(name, _)| name.as_str())));
+        }
+        let keyed = step.groups.iter().chain(&step.order).map(|key| &key.field);
+        let keyed =
+            keyed.chain(step.folders.iter().map(|(_, field)| field)).filter(|_| step.keys_the_input());
+        let read: Option<Vec<&str>> = step.columns.iter().chain(keyed).map(Field::name).collect();
+        if let Some(names) =
+            read.filter(|names| !step.columns.is_empty() && !names.iter().any(|name| name.contains(',')))
+        {
+            conf.set(keys::INPUT_FIELDS, list(names.into_iter()));
+        }
+
+        let strategy = if options.per_file {
+            "whole-file".into()
+        } else {
+            <dyn SplitStrategy>::chosen(context, "balanced")?
+        };
+        if step.has_key_fields() {
+            conf.set(keys::SPLIT_STRATEGY, strategy);
+            return Ok(());
+        }
+        conf.set(STRATEGY, strategy);
+        conf.set(keys::SPLIT_STRATEGY, NAME);
+        // Each part is then the output of as many tasks as any other.
+        if self.parts > 1 && conf.get_raw(keys::MAPS)?.is_none() {
+            conf.set(keys::MAPS, self.workers.next_multiple_of(self.parts));
+        }
+        Ok(())
+    }
+}
+
+fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    names.collect::<Vec<_>>().join(",")
+}
+
+/// The number of reducers, or 0 where the mappers' own parts will do.
+fn count_parts(options: &Options, has_header: bool, weight: u64, workers: usize) -> Result<usize> {
+    let is_printed = options.folder().is_none();
+    if options.limit.is_some() && options.parts.is_some_and(|parts| parts > 1) {
+        bail!(Usage, "--limit writes one part, so it cannot go with --parts");
+    }
+    if is_printed && !options.partition_by.is_empty() {
+        bail!(Usage, "--partition-by writes folders, so it needs -o");
+    }
+    // The printer can join parts that have no header, and cut plain lines short.
+    let needs_one =
+        is_printed && has_header || options.limit.is_some() && !(is_printed && options.writes_plain_lines());
+    let is_ungrouped = options.group_by.is_empty() && options.partition_by.is_empty();
+    Ok(match options.parts {
+        _ if needs_one => 1,
+        _ if is_printed && options.only_maps() => 0,
+        Some(parts) => parts as usize,
+        None if options.only_maps() => 0,
+        None if options.limit.is_some() || is_ungrouped && (is_printed || options.has_commands()) => 1,
+        None => {
+            let most = (workers as u64).max(weight.div_ceil(BYTES_A_PART.1).min(MOST_USUAL_PARTS));
+            (weight / BYTES_A_PART.0).clamp(1, most.max(1)) as usize
+        }
+    })
+}
+
+/// A step with the commands and fields of `options`. On rows, a number stands for a column's name.
+fn fields_of(options: &Options, inputs: &Inputs) -> Result<Step> {
+    let (are_rows, stated) = (inputs.are_rows()?, inputs.schema_with(options.input_fields())?);
+    let in_input = |field: &Field| match (field, &stated) {
+        (&Field::Numbered(number), _) if are_rows => {
+            let own = number.to_string();
+            let numbered = stated.as_ref().filter(|schema| schema.field(&own).is_none());
+            let name =
+                numbered.and_then(|schema| schema.columns().nth(number - 1)).map(|(name, _)| name.into());
+            Field::Named(name.unwrap_or(own))
+        }
+        _ => field.clone(),
+    };
+    let Options { map, combine, reduce, limit, .. } = options.clone();
+    let columns = options.columns.iter().map(in_input).collect();
+    let mut step = Step { columns, map, combine, reduce, limit, ..Step::default() };
+
+    let in_record = |field: &Field| match field {
+        _ if step.map.is_some() => field.clone(),
+        Field::Numbered(number) if are_rows && *number <= step.columns.len() => {
+            step.columns[number - 1].clone()
+        }
+        _ => in_input(field),
+    };
+    let column_of = |field: &Field| {
+        field.name().and_then(|name| stated.as_ref()?.field(name)).filter(|_| step.map.is_none())
+    };
+    // A combiner prints columns, so these must hold the key.
+    let in_columns = |field: Field| match step.columns.iter().position(|column| *column == field) {
+        _ if step.keys_the_input() || step.map.is_some() => Ok(field),
+        Some(index) => Ok(Field::Numbered(index + 1)),
+        None => bail!(Usage, "the combiner's lines must keep `{field}`, so add it to --columns"),
+    };
+    let resolve = |key: &KeyField, is_order: bool| {
+        let found = in_record(&key.field);
+        let field = in_columns(found.clone())?;
+        let reading = match (key.reading, column_of(&found)) {
+            (Reading::Text, Some(ColumnType::Date | ColumnType::Timestamp(..))) => Reading::Time,
+            (Reading::Text, Some(ColumnType::String)) => Reading::Text,
+            (Reading::Text, _) if is_order && found.name().is_some() && field != found => Reading::Guess,
+            (reading, _) => reading,
+        };
+        if key.is_reversed && !is_order {
+            bail!(Usage, "--group-by has no `:r`; to order by `{}`, use --sort-by", key.field);
+        }
+        Ok(KeyField { field, reading, is_reversed: key.is_reversed })
+    };
+    let groups = options.group_by.iter().map(|key| resolve(key, false)).collect::<Result<_>>()?;
+    let order = options.sort_by.iter().map(|key| resolve(key, true)).collect::<Result<_>>()?;
+    let folder = |field| Ok((in_record(field).to_string(), in_columns(in_record(field))?));
+    let folders = options.partition_by.iter().map(folder).collect::<Result<_>>()?;
+
+    if let Some(schema) = &stated {
+        let keyed = options.key_fields().filter(|_| step.map.is_none()).map(in_record);
+        let read: Vec<Field> = step.columns.iter().cloned().chain(keyed).collect();
+        if let Some(name) = read.iter().filter_map(Field::name).find(|name| schema.field(name).is_none()) {
+            return Err(fields::missing(name, names_in(schema).iter().map(String::as_str)));
+        }
+        // A map or a column of JSON may have any member, and only its rows can tell.
+        let names = names_in(schema);
+        step.are_fields_stated =
+            read.iter().all(|field| names.iter().any(|name| Some(&**name) == field.name()));
+    }
+    Ok(Step { groups, order, folders, ..step })
+}
+
+fn names_in(schema: &Schema) -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, column) in schema.columns() {
+        if let ColumnType::Struct(inner) = column {
+            names.extend(names_in(inner).iter().map(|member| format!("{name}.{member}")));
+        }
+        names.push(name.into());
+    }
+    names
+}
+
+/// Keys that cut a sample of the input into even parts.
+fn sample_bounds(context: &Context, step: &Step, parts: usize) -> Result<Vec<Bound>> {
+    let mut shaper = Shaper::new(context, step, Work { picks_columns: false, makes_keys: true }, &[]);
+    let (mut keys, mut keyed) = (Vec::new(), Batch::default());
+    sample_input(context, (4 * parts as u64).min(1000), |batch| {
+        keyed.clear();
+        shaper.shape(batch, &mut keyed)?;
+        let kept = keyed.records().step_by(keyed.len().div_ceil(SAMPLED.0).max(1));
+        keys.extend(kept.map(|record| record.key()[..record.key().len().min(SAMPLED.1)].to_vec()));
+        Ok(())
+    })?;
+    keys.sort_unstable();
+    Ok((1..parts)
+        .filter_map(|part| keys.get(part * keys.len() / parts))
+        .map(|key| Bound(key.clone()))
+        .collect())
+}

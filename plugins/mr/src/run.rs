@@ -1,0 +1,455 @@
+//! Carries out a command: one job as a rule, and a second where the first must have ended to plan it.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use howdah_core::format::{SchemaNeed, sample_input};
+use howdah_core::fs::FsPath;
+use howdah_core::job::{Counters, Failure, JobClient, JobId, JobReport, State, Verbosity, warn};
+use howdah_core::record::Batch;
+use howdah_core::resume::KeptJob;
+use howdah_core::table::{Schema, output_schema};
+use howdah_core::task::scratch_folder;
+use howdah_core::{Context, Error, ErrorKind, Job, Result, ResultExt, bail, keys};
+use tempfile::TempDir;
+
+use crate::inputs::{self, Inputs};
+use crate::layout::{self, Layout};
+use crate::print::{self, Printer};
+use crate::sequel::{Next, Request, Sequel};
+use crate::shaper::{Shaper, Work};
+use crate::step::Step;
+use crate::{NAME, Options, schema, stream};
+
+const SKIPPED: (&str, &str) = ("org.apache.hadoop.mapreduce.TaskCounter", "MAP_SKIPPED_RECORDS");
+
+/// Does what `howdah mr` does. With `json`, it ends with a report: on stdout, or on stderr if the records go there.
+pub fn run(context: &Context, options: Options, json: bool) -> Result<()> {
+    let (mut command, request) = Command::start(context, options)?;
+    let output = request.options.folder().unwrap_or("-").to_owned();
+    if output == "-" {
+        print::stop_when_reader_leaves()?;
+    }
+    let ended = unless_reader_left(command.carry_out(&request));
+    if let Some(Ended { id, state, counters, failure }) = command.ended.as_ref().filter(|_| json) {
+        let failure =
+            ended.as_ref().err().map(|error| failure.clone().unwrap_or_else(|| error.clone().into()));
+        let state = match (state, &failure) {
+            (_, None) => State::Succeeded,
+            (State::Killed, _) => State::Killed,
+            _ => State::Failed,
+        };
+        let report =
+            JobReport { id: id.as_ref(), state, output: &output, counters, failure: failure.as_ref() };
+        report.print(if output == "-" { "stderr" } else { "stdout" })?;
+    }
+    ended
+}
+
+/// Runs the commands of `options` as one job into `output`, which is how `howdah check` can judge them.
+pub fn check(context: &Context, options: Options, output: String) -> Result<()> {
+    let parts = options.parts.or((!options.group_by.is_empty()).then_some(2));
+    let parts = parts.filter(|_| !options.group_by.is_empty() || options.sort_by.is_empty());
+    let (to, compress, schema, limit, runner, partition_by) = Default::default();
+    let output = Some(output);
+    run(
+        context,
+        Options { output, parts, to, compress, schema, limit, runner, partition_by, ..options },
+        false,
+    )
+}
+
+/// Finishes the command, if any, that `job` was part of. The job has been resumed, and has succeeded.
+pub fn conclude(context: &Context, job: &Job) -> Result<()> {
+    let Some(sequel) = Sequel::of(job.context().conf())? else { return Ok(()) };
+    let output = job.context().storage().qualify(&job.context().conf().require(keys::OUTPUT_DIR)?)?;
+    unless_reader_left(Command::new(sequel.context(context)).follow_up(&sequel, &output))
+}
+
+fn unless_reader_left(ended: Result<()>) -> Result<()> {
+    ended.or_else(|error| {
+        if error.kind() == ErrorKind::Killed && print::has_reader_left() { Ok(()) } else { Err(error) }
+    })
+}
+
+struct Ended {
+    id: Option<JobId>,
+    state: State,
+    counters: Counters,
+    failure: Option<Failure>,
+}
+
+struct Command {
+    /// The settings that all of its jobs share.
+    context: Context,
+    scratch: Option<TempDir>,
+    /// The job to report: the first, unless another failed.
+    ended: Option<Ended>,
+}
+
+/// A job that is planned, and may be run more than once.
+struct Planned<'a> {
+    request: &'a Request,
+    /// Its settings but for those of its step, its output and its schema.
+    context: Context,
+    layout: Layout,
+}
+
+impl Command {
+    fn new(context: Context) -> Self {
+        Self { context, scratch: None, ended: None }
+    }
+
+    /// Moves the options that hold for every job into the configuration.
+    fn start(context: &Context, mut options: Options) -> Result<(Self, Request)> {
+        if options.inputs.is_empty() && io::stdin().is_terminal() {
+            bail!(Usage, "mr needs files to read, or a pipe; see howdah mr --help");
+        }
+        let mut job = Job::new(context, NAME);
+        for file in std::mem::take(&mut options.files) {
+            job.add_file(&file)?;
+        }
+        let mut conf = job.context().conf().clone();
+        conf.set("mapred.mapper.new-api", false);
+        if conf.get_raw(keys::JOB_NAME)?.is_none() {
+            conf.set(keys::JOB_NAME, "mr");
+        }
+        match options.runner.take() {
+            Some(address) if address.contains(':') => conf.set_from(keys::TRACKER, address, "--runner"),
+            Some(name) => conf.set_from(keys::FRAMEWORK, name, "--runner"),
+            None => {}
+        }
+        if let Some(file) = options.schema.take() {
+            conf.set(
+                keys::OUTPUT_SCHEMA,
+                schema::of_file(context, &file).context(|| format!("--schema {file}"))?,
+            );
+        }
+        if options.parts.is_none() && conf.is_overlaid(keys::REDUCES) {
+            options.parts = conf.parse(keys::REDUCES)?.filter(|&parts| parts > 0);
+        }
+        options.overwrite |= conf.flag(keys::OUTPUT_OVERWRITE, false)?;
+        if let Some(folder) = options.folder() {
+            options.output = Some(context.storage().qualify(folder)?.into());
+        }
+        Ok((Self::new(context.with_conf(conf)), Request { options, ..Request::default() }))
+    }
+
+    fn carry_out(&mut self, request: &Request) -> Result<()> {
+        let options = &request.options;
+        let mut reading = Job::of_conf(&self.context);
+        reading.configure(|conf| {
+            conf.set(keys::OUTPUT_OVERWRITE, options.overwrite);
+            if request.interim.is_some() {
+                [keys::INPUT_ENCODING, keys::SPLIT_STRATEGY].iter().for_each(|key| conf.unset(key));
+            }
+            inputs::choose_format(&self.context, options, conf)?;
+            layout::choose_output(&self.context, options, conf)
+        })?;
+        let prints_lines = options.folder().is_none() && options.writes_plain_lines();
+        if request.interim.is_none()
+            && (prints_lines || options.limit.is_some())
+            && stream::is_possible(reading.context(), options)?
+        {
+            return self.map_stdin(&mut reading, options, prints_lines);
+        }
+        match &request.interim {
+            Some(folder) => reading.add_input_path(folder)?,
+            None if options.inputs.is_empty() => reading.add_input("-")?,
+            None => reading.add_inputs(&options.inputs)?,
+        };
+        let output = match options.folder() {
+            Some(folder) => self.context.storage().qualify(folder)?,
+            None => self.temporary(None)?,
+        };
+        // Its copies of pipes last as long as it does.
+        reading.set_output(output.as_str())?.copy_streams()?;
+        let inputs = Inputs::list(reading.context())?;
+        if inputs.folders.columns().len() > 0
+            && reading.context().conf().get_raw(keys::INPUT_FOLDER_SCHEMA)?.is_none()
+        {
+            reading.set(keys::INPUT_FOLDER_SCHEMA, &inputs.folders)?;
+        }
+        let context = reading.context().clone();
+        let mut layout = Layout::new(&context, options, &inputs)?;
+        layout.step.mirrors = request.interim.clone().filter(|_| !request.mirrored.is_empty());
+        let planned = Planned { request, context, layout };
+
+        let given = output_schema(&planned.context)?;
+        let need = layout::schema_need(&planned.context)?.filter(|_| given.is_none());
+        let is_one_file = planned.layout.parts == 1 && options.partition_by.is_empty();
+        match need {
+            _ if planned.layout.needs_map_first => self.in_two_jobs(planned, &output, true),
+            Some(need) if !options.has_commands() => self.with_schema(&planned, &inputs, &output, need),
+            Some(_) if !is_one_file => self.in_two_jobs(planned, &output, false),
+            _ => self.finish(&planned, &output, None),
+        }
+    }
+
+    /// With a limit, the few lines that it leaves become the input of a job.
+    fn map_stdin(&mut self, reading: &mut Job, options: &Options, prints_lines: bool) -> Result<()> {
+        let mut noted = |counters: Result<Counters>| {
+            let found = counters.as_ref().cloned().unwrap_or_default();
+            found.print_warnings();
+            self.ended = Some(Ended { id: None, state: State::Succeeded, counters: found, failure: None });
+            counters.map(drop)
+        };
+        if prints_lines {
+            let mut printer = Printer::new(None)?;
+            return noted(stream::map(reading.context(), options, |lines| printer.print(lines)));
+        }
+        if let Some(folder) = options.folder() {
+            reading.set_output(folder)?.check_output()?;
+        }
+        let scratch = scratch_folder(self.context.conf())?;
+        let path = scratch.path().join("stdin");
+        let mut file = std::fs::File::create(&path)?;
+        noted(stream::map(reading.context(), options, |lines| Ok(file.write_all(lines)?)))?;
+        let counted = self.ended.take();
+        let rest = Options { parts: Some(1), ..without_commands(options) };
+        self.carry_out(&Request {
+            options: rest,
+            interim: Some(FsPath::local(path)?),
+            mirrored: Vec::new(),
+        })?;
+        self.ended.iter_mut().zip(counted).for_each(|(ended, mapped)| ended.counters = mapped.counters);
+        Ok(())
+    }
+
+    /// A name for a folder that tasks can write: beside `neighbour`, or wherever suits the runner.
+    fn temporary(&mut self, neighbour: Option<&FsPath>) -> Result<FsPath> {
+        let name = format!(".howdah-mr-{:016x}", fastrand::u64(..));
+        let parent = match neighbour.and_then(FsPath::parent) {
+            Some(parent) => parent,
+            None if self.runs_here()? => match &mut self.scratch {
+                Some(scratch) => FsPath::local(scratch.path())?,
+                none => FsPath::local(none.insert(scratch_folder(self.context.conf())?).path())?,
+            },
+            None => self.context.storage().working_folder()?,
+        };
+        Ok(parent.join(&name))
+    }
+
+    fn runs_here(&self) -> Result<bool> {
+        Ok(JobClient::new(&self.context)?.runs_here())
+    }
+
+    /// First the mapper alone or all commands, into lines; then the rest, which is planned on those.
+    fn in_two_jobs(&mut self, planned: Planned<'_>, output: &FsPath, maps_first: bool) -> Result<()> {
+        let Planned { request, context, layout } = planned;
+        let options = &request.options;
+        let mut whole = Job::of_conf(&context);
+        whole.configure(|conf| layout.apply(&context, options, conf))?.check_output()?;
+        let interim = self.temporary(Some(output))?;
+        let mut rest = Request {
+            options: without_commands(options),
+            interim: Some(interim.clone()),
+            mirrored: Vec::new(),
+        };
+        let mut first = layout;
+        if maps_first {
+            let Options { combine, reduce, parts, .. } = options.clone();
+            rest.options =
+                Options { combine, reduce, parts, sort_by: first.step.order.clone(), ..rest.options };
+            let Step { columns, map, is_map_whole, are_fields_stated, .. } = first.step.clone();
+            first =
+                first.of_mappers(Step { columns, map, is_map_whole, are_fields_stated, ..Step::default() });
+        } else {
+            rest.options.per_file = true;
+            rest.mirrored = first.step.folders.iter().map(|(name, _)| name.clone()).collect();
+        }
+        let planned = Planned { request, context: writing_lines(&context), layout: first };
+        let sequel = Sequel::new(self.context.conf(), Next::Run(rest.into()), request.interim.clone())?;
+        let mut job = planned.job(&interim, &sequel)?;
+        self.wait(&mut job, options).map_err(|error| match error.kind() {
+            ErrorKind::DryRun => {
+                Error::new(ErrorKind::DryRun, format_args!("{error}\nA second job then writes {output}"))
+            }
+            _ => error,
+        })?;
+        self.follow_up(&sequel, &interim)
+    }
+
+    /// Runs the job under the schema that its input states; else under a guess, and if that fails, after a survey.
+    fn with_schema(
+        &mut self,
+        planned: &Planned<'_>,
+        inputs: &Inputs,
+        output: &FsPath,
+        need: SchemaNeed,
+    ) -> Result<()> {
+        let step = &planned.layout.step;
+        if let Some(stated) = schema::stated(step, inputs)? {
+            return self.finish(planned, output, Some((&stated, false)));
+        }
+        // A limit may leave out the rows that would widen a schema, or spoil it.
+        if step.limit.is_some() && step.folders.is_empty() {
+            return self.finish(planned, output, None);
+        }
+        let guess = schema::guess(&planned.context, step, need)?;
+        let earlier = self.ended.as_ref().map(|ended| ended.id.clone());
+        let failed = match self.finish(planned, output, Some((&guess, true))) {
+            Ok(()) => return Ok(()),
+            Err(error) => error,
+        };
+        let is_misfit = |ended: &Ended| {
+            ended.failure.as_ref().is_some_and(|failure| failure.cause.kind() == ErrorKind::Corrupt)
+        };
+        let Some(ended) =
+            self.ended.as_ref().filter(|ended| is_misfit(ended) && Some(&ended.id) != earlier.as_ref())
+        else {
+            return Err(failed);
+        };
+        let first_try = ended.id.as_ref().and_then(|id| KeptJob::find(self.context.conf(), id).ok());
+        first_try.map_or(Ok(()), |kept| kept.clean(&self.context))?;
+        let surveyed = self.survey(planned, need)?;
+        self.finish(planned, output, Some((&surveyed, true)))
+    }
+
+    fn survey(&mut self, planned: &Planned<'_>, need: SchemaNeed) -> Result<Schema> {
+        let Step { columns, keeps_names, .. } = planned.layout.step.clone();
+        let step =
+            Step { columns, keeps_names, surveys: Some(need), are_fields_stated: true, ..Step::default() };
+        let layout = planned.layout.of_mappers(step);
+        let folder = self.temporary(None)?;
+        let mut job = Planned { context: writing_lines(&planned.context), layout, ..*planned }
+            .job(&folder, &Sequel::default())?;
+        job.configure(|conf| {
+            conf.unset(keys::OUTPUT_FOLDERS);
+            conf.set(keys::RESUME, false);
+            Ok(())
+        })?;
+        self.wait(&mut job, &planned.request.options)?;
+        self.ended = None;
+        let schema = schema::of_surveys(&self.context, &folder, need);
+        self.context.storage().delete(&folder, true).and(schema)
+    }
+
+    /// Runs the job that writes the command's result. `schema` comes with whether it was inferred.
+    fn finish(
+        &mut self,
+        planned: &Planned<'_>,
+        output: &FsPath,
+        schema: Option<(&Schema, bool)>,
+    ) -> Result<()> {
+        let Request { options, interim, .. } = planned.request;
+        let limit = options.limit.filter(|_| planned.layout.parts == 0);
+        let next = if options.folder().is_some() { Next::Nothing } else { Next::Print(limit) };
+        let sequel = Sequel::new(self.context.conf(), next, interim.clone())?;
+        let mut job = planned.job(output, &sequel)?;
+        if let Some((schema, is_inferred)) = schema {
+            job.set(keys::OUTPUT_SCHEMA, schema)?.set(keys::OUTPUT_SCHEMA_IS_INFERRED, is_inferred)?;
+        }
+        if options.folder().is_none() && self.runs_here()? {
+            job.set(keys::RESUME, false)?;
+            if planned.layout.parts == 0 && planned.has_its_columns()? {
+                return self.print_meanwhile(&mut job, options, output);
+            }
+        }
+        self.wait(&mut job, options)?;
+        self.follow_up(&sequel, output)
+    }
+
+    fn print_meanwhile(&mut self, job: &mut Job, options: &Options, output: &FsPath) -> Result<()> {
+        let id = job.set(keys::OUTPUT_COMMITTER, NAME)?.submit()?.clone();
+        let (client, context) = (job.client().cloned(), self.context.clone());
+        let (mut printer, has_ended) = (Printer::new(options.limit)?, AtomicBool::new(false));
+        let (ran, printed) = std::thread::scope(|scope| {
+            let printing = scope.spawn(|| {
+                let printed = printer.follow(&context, output, &has_ended);
+                if printed.is_err() || printer.is_full() {
+                    // It may have ended by itself.
+                    client.iter().for_each(|client| drop(client.kill(&id)));
+                }
+                printed
+            });
+            let ran = self.wait(job, options);
+            has_ended.store(true, Ordering::SeqCst);
+            printing.thread().unpark();
+            (ran, printing.join().map_err(|panic| Error::from_panic(&*panic)))
+        });
+        printed??;
+        if printer.is_full() { Ok(()) } else { ran }
+    }
+
+    fn wait(&mut self, job: &mut Job, options: &Options) -> Result<()> {
+        let shares_terminal = options.folder().is_none() && io::stdout().is_terminal() && options.only_maps();
+        let waited = job.wait(match options.verbose {
+            true => Verbosity::Full,
+            false if shares_terminal => Verbosity::Warnings,
+            false => Verbosity::Display,
+        });
+        let Ok(status) = job.status() else { return waited };
+        let counters = job.counters().unwrap_or_default();
+        let is_first = self.ended.as_ref().is_none_or(|ended| ended.state != State::Succeeded);
+        if let Some(count) = counters.get(SKIPPED.0, SKIPPED.1).filter(|&count| count > 0 && waited.is_ok()) {
+            warn(format_args!("records that were left out: {count}"));
+        }
+        if is_first || waited.is_err() {
+            self.ended =
+                Some(Ended { id: job.id().cloned(), state: status.state, counters, failure: status.failure });
+        }
+        waited
+    }
+
+    /// Does what follows a job that has written `output`.
+    fn follow_up(&mut self, sequel: &Sequel, output: &FsPath) -> Result<()> {
+        let context = self.context.clone();
+        sequel.spent.iter().try_for_each(|spent| context.storage().delete(spent, true))?;
+        match &sequel.next {
+            Next::Nothing => Ok(()),
+            Next::Print(limit) => {
+                let printed =
+                    Printer::new(*limit).and_then(|mut printer| printer.print_folder(&context, output));
+                printed.and(context.storage().delete(output, true))
+            }
+            Next::Run(request) => self.carry_out(request).map_err(|error| {
+                let kept = format!("the commands' lines are kept in {output}");
+                if context.storage().find(output).is_ok_and(|found| found.is_some()) {
+                    return Error::new(error.kind(), format_args!("{error}\n  {kept}"));
+                }
+                error
+            }),
+        }
+    }
+}
+
+impl Planned<'_> {
+    fn job(&self, output: &FsPath, sequel: &Sequel) -> Result<Job> {
+        let mut job = Job::of_conf(&self.context);
+        job.set_output(output.as_str())?.configure(|conf| {
+            if !self.request.mirrored.is_empty() {
+                conf.set(keys::OUTPUT_FOLDERS, self.request.mirrored.join(","));
+            }
+            self.layout.apply(&self.context, &self.request.options, conf)?;
+            sequel.store(conf)
+        })?;
+        Ok(job)
+    }
+
+    /// Whether the first records have all columns. If not, nothing is printed until the job has found them.
+    fn has_its_columns(&self) -> Result<bool> {
+        let step = &self.layout.step;
+        if step.columns.is_empty() || step.are_fields_stated {
+            return Ok(true);
+        }
+        let mut shaper =
+            Shaper::new(&self.context, step, Work { picks_columns: true, makes_keys: false }, &[]);
+        sample_input(&self.context, 1, |batch| shaper.shape(batch, &mut Batch::default()))?;
+        Ok(!shaper.census.lacks_a_field())
+    }
+}
+
+/// The options for writing, as they are, lines that have been through the commands.
+fn without_commands(options: &Options) -> Options {
+    let Options { output, to, compress, overwrite, verbose, .. } = options.clone();
+    Options { output, to, compress, overwrite, verbose, from: Some("text".into()), ..Options::default() }
+}
+
+/// The same job with plain lines as its output.
+fn writing_lines(context: &Context) -> Context {
+    let mut conf = context.conf().clone();
+    conf.set(keys::OLD_OUTPUT_FORMAT, NAME);
+    conf.set(keys::OUTPUT_COMPRESS, false);
+    context.with_conf(conf)
+}

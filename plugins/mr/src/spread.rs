@@ -1,0 +1,63 @@
+//! Shares the input among mappers, and records among parts.
+
+use howdah_core::format::{InputFile, Split, SplitStrategy};
+use howdah_core::record::{RecordTypes, fold_hash};
+use howdah_core::task::Partitioner;
+use howdah_core::{Context, Result, Task, keys};
+use serde::{Deserialize, Serialize};
+
+use crate::key;
+
+/// The strategy whose splits [`InOrder`] sorts.
+pub const STRATEGY: &str = "howdah.mr.strategy";
+
+/// Which part a key goes to.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Spread {
+    /// By the hash of this many of its values.
+    Hash(usize),
+    /// Each part but the first starts at one of these keys.
+    Ranges(Vec<Bound>),
+    /// The key is a [`place_of`] a task.
+    #[default]
+    Place,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bound(#[serde(with = "hex")] pub Vec<u8>);
+
+/// The share of the job's tasks that come before this one, out of 2³².
+pub fn place_of(task: &Task) -> Result<[u8; 4]> {
+    let (index, maps) = (task.attempt().task().index() as u64, task.conf().parse::<u64>(keys::MAPS)?);
+    Ok(((index << 32).div_ceil(maps.unwrap_or(0).max(index + 1)) as u32).to_be_bytes())
+}
+
+impl Partitioner for Spread {
+    fn partition(&self, _: RecordTypes, key: &[u8], _: &[u8], partitions: usize) -> Result<usize> {
+        let share = match self {
+            Self::Ranges(bounds) => return Ok(bounds.partition_point(|bound| *bound.0 <= *key)),
+            &Self::Hash(values) => {
+                fold_hash(1, key::front(key, values)).cast_unsigned().wrapping_mul(0x9e37_79b1)
+            }
+            Self::Place => key.first_chunk().map_or(0, |&place| u32::from_be_bytes(place)),
+        };
+        Ok(((u64::from(share) * partitions as u64) >> 32) as usize)
+    }
+}
+
+/// Numbers another strategy's splits in input order, so that their parts are in that order too.
+pub struct InOrder;
+
+impl SplitStrategy for InOrder {
+    fn plan(&self, context: &Context, files: &[InputFile]) -> Result<Vec<Split>> {
+        let inner = context.plugin::<dyn SplitStrategy>(&context.conf().get_or(STRATEGY, "balanced")?)?;
+        let mut splits = inner.plan(context, files)?;
+        splits.sort_by_key(Split::place);
+        Ok(splits)
+    }
+
+    fn keeps_order(&self) -> bool {
+        true
+    }
+}
