@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise, repeat, zip_longest
 from pathlib import Path
 
-from .workspace import Failure, files_under
+from .workspace import Command, Failure, call, files_under
 
 BLANK = re.compile(rb"[ \t\r\n\f]")
 
@@ -21,6 +21,7 @@ class Output:
     author: str
     path: Path
     view: View
+    reader: Command | None = None
 
     def files(self) -> list[Path]:
         if not self.path.is_dir():
@@ -33,6 +34,9 @@ class Output:
         files = self.files()
         if not any(path.stat().st_size for path in files):
             raise Failure(f"{self.author} wrote nothing")
+        if self.reader:
+            yield call(*self.reader, *files).encode()
+            return
         for path in files:
             with path.open("rb") as file:
                 yield from file

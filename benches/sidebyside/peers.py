@@ -9,6 +9,7 @@ from pathlib import Path
 from .workspace import CORES, PROGRAMS, REPOSITORY, Command, Workspace, call, shell_words
 
 DUCKDB_VERSION = "2.0.1"
+POLARS_VERSION = "2.2.0"
 SPARK_VERSION = "4.3.0"
 GNU_SORT: Command = ["sort", f"--parallel={CORES}", "-S", "4G"]
 
@@ -86,6 +87,7 @@ def _first_line(text: str) -> str:
 
 DUCKDB = Peer("duckdb", partial(_install_python, "duckdb", DUCKDB_VERSION))
 HADOOP = Peer("hadoop", _install_hadoop, most_runs=1)
+POLARS = Peer("polars", partial(_install_python, "polars", POLARS_VERSION))
 SHELL = Peer("shell", _shell_versions)
 SPARK = Peer("spark", partial(_install_python, "pyspark", SPARK_VERSION), most_runs=1)
-PEERS = [DUCKDB, HADOOP, SHELL, SPARK]
+PEERS = [DUCKDB, HADOOP, POLARS, SHELL, SPARK]

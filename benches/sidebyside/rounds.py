@@ -39,6 +39,8 @@ class Row:
     """The first is the run of Howdah that the others are compared with."""
     rounds_per_run: int = 1
     """More than one for work so short that noise would swamp a few runs."""
+    reader: Command | None = None
+    """For output that is no text: prints the lines to compare, when given its files."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def _take_turns(row: Row, runs: int, workspace: Workspace) -> list[Timing]:
         warm(workspace.data / folder)
     timings = [Timing(contender) for contender in row.contenders]
     first = row.contenders[0]
-    reference = Output(f"{first.name}, first run", workspace.scratch / "reference", first.view)
+    kept = workspace.scratch / "reference"
+    reference = Output(f"{first.name}, first run", kept, first.view, row.reader)
     remove(reference.path)
     for finished in range(runs * row.rounds_per_run):
         for timing in timings:
@@ -75,7 +78,8 @@ def _take_turns(row: Row, runs: int, workspace: Workspace) -> list[Timing]:
             if not workspace.output.exists():
                 raise Failure(f"{contender.name} wrote nothing")
             if reference.path.exists():
-                require_same(reference, Output(contender.name, workspace.output, contender.view))
+                output = Output(contender.name, workspace.output, contender.view, row.reader)
+                require_same(reference, output)
             else:
                 workspace.output.rename(reference.path)
     return timings

@@ -135,3 +135,14 @@ fn an_input_that_is_replaced_fails_the_job() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs HDFS"]
+fn mr_gives_the_local_results() {
+    for root in BOTH {
+        let site = Site::new();
+        crate::support::mr::run_script(&site.sandbox, site.path(root, "").as_str(), "", |line| {
+            site.sandbox.run(line)
+        });
+    }
+}

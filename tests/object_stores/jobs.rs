@@ -215,3 +215,11 @@ fn a_large_file_passes_within_the_memory_budget_and_is_never_copied() {
     };
     assert_eq!((on_part("partNumber="), on_part("POST"), on_part("")), (15, 2, 17));
 }
+
+#[test]
+#[ignore = "needs MinIO and Azurite"]
+fn mr_gives_the_local_results() {
+    for store in Store::both() {
+        crate::support::mr::run_script(&store.sandbox, "@", "", |line| store.run(line));
+    }
+}

@@ -270,3 +270,13 @@ fn a_job_that_version_1_stored_is_resumed() {
     let binary = format!("-D howdah.worker.binary={HOWDAH}");
     fixture::inspect_and_resume(&sandbox, fixture::STOPPED_ON_SLURM, "slurm", &binary);
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn mr_gives_the_local_results() {
+    let cluster = Cluster::new();
+    let root = cluster.path("").display().to_string();
+    crate::support::mr::run_script(&cluster, &root, "-conf slurm.xml --runner slurm", |line| {
+        cluster.run(line)
+    });
+}

@@ -170,3 +170,11 @@ fn long_a_thousand_jobs_from_fifty_clients_each_run_once() {
     });
     assert_eq!(tracker.started().len(), 1000);
 }
+
+#[test]
+fn mr_gives_the_local_results() {
+    let tracker = Tracker::start("--listen 127.0.0.1:0");
+    let root = tracker.path("").display().to_string();
+    crate::support::mr::run_script(&tracker, &root, "", |line| tracker.admin(line));
+    assert_eq!(tracker.status("last")["profile"]["name"], "mr");
+}

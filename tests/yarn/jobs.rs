@@ -125,3 +125,11 @@ fn an_input_may_be_empty_or_have_a_scheme_that_hadoop_lacks() {
     ));
     assert_eq!(site.ok("fs -cat @/out/part-*").stdout, "a b a\t\n");
 }
+
+#[test]
+#[ignore = "needs YARN"]
+fn mr_gives_the_local_results() {
+    let site = Site::new();
+    site.ok("fs -mkdir -p @");
+    crate::support::mr::run_script(&site.sandbox, "@", "--runner yarn", |line| site.run(line));
+}
