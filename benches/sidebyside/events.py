@@ -7,14 +7,14 @@ from .agreement import Lines, View, exact, in_any_order
 from .peers import DUCKDB, POLARS
 from .rounds import Contender, Row
 from .targets import MegabytesUnder, SpeedAtLeast
-from .workspace import CORES, PROGRAMS, Command, Workspace, shell_words
+from .workspace import CORES, PROGRAMS, REPOSITORY, Command, Workspace, shell_words
 
 OPTIONS: dict[str, Command] = {
     "order": ["--sort-by", "user,ts"],
     "convert": ["--to", "parquet"],
     "visits": [
         *("--columns", "user,ts", "--group-by", "user", "--sort-by", "ts"),
-        *("--reduce", shell_words(["mawk", "-f", PROGRAMS / "visits.awk"])),
+        *("--reduce", shell_words(["mawk", "-f", REPOSITORY / "examples/streaming/visits.awk"])),
     ],
 }
 

@@ -6,7 +6,7 @@ use crate::{SMALL_SPLITS, bash, joined, printed, with_file};
 #[test]
 fn a_torn_line_is_named_and_can_be_skipped() {
     let sandbox = with_file("in.jsonl", format!("{}\n{{\"user\": \"u\n{}", events(3000), events(5)));
-    for options in ["", "--group-by user", "--to parquet", "--map cat"] {
+    for options in ["", "--group-by user", "--to parquet", "--map cat", "--map cat --to parquet"] {
         let job = format!("mr in.jsonl {options} -o out {SMALL_SPLITS}");
         sandbox.run(&job).exits(1).says(&["in.jsonl: line 3002", "howdah.skip.max-records"]);
         sandbox.ok(&format!("{job} -D howdah.skip.max-records=1")).says(&["left out: 1"]);

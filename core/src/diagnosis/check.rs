@@ -224,7 +224,7 @@ impl StagedJob {
             while sample.len() < until && reader.refill(&mut batch)? {
                 for found in batch.records().take(until - sample.len()) {
                     let mut record = Batch::of(batch.types());
-                    record.push_at(found.position(), found.key(), found.value());
+                    record.push_copy(found);
                     record.set_file(batch.file().cloned());
                     sample.push(Sampled { range: range.clone(), record });
                 }

@@ -79,7 +79,7 @@ pub(super) fn special(text: &[u8], mut at: usize) -> usize {
 fn string<B>(text: &[u8], start: usize) -> Result<Json<'_>, Stop<B>> {
     let end = special(text, start + 1);
     if text.get(end) == Some(&b'"') {
-        return Ok(Json { bytes: &text[start..=end], has_escapes: false });
+        return Ok(Json { bytes: &text[start..end + 1], has_escapes: false });
     }
     Ok(Json { bytes: &text[start..escaped_string(text, end)?], has_escapes: true })
 }

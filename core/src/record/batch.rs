@@ -102,6 +102,16 @@ impl Batch {
         self.mark(position, start..start + key.len(), start + key.len()..self.data.len());
     }
 
+    /// Copies in a record of another batch. A key that is only its position stays that.
+    pub(crate) fn push_copy(&mut self, record: Record<'_>) {
+        if record.span.key_start != POSITION_KEY {
+            return self.push_at(record.position(), record.key(), record.value());
+        }
+        let start = self.data.len();
+        self.data.extend_from_slice(record.value());
+        self.mark_by_position(record.position(), start..self.data.len());
+    }
+
     /// Marks a record that is already in the buffer.
     #[inline]
     pub fn mark(&mut self, position: u64, key: Range<usize>, value: Range<usize>) {

@@ -185,7 +185,8 @@ impl Walk<'_> {
         if self.widen(node, name, &shape)? {
             node.place = Place::of(record);
         }
-        self.levels -= 1;
+        let levels = self.levels;
+        self.levels = levels.saturating_sub(1);
         match &mut node.shape {
             Shape::List(inner) => Json::for_items(value.bytes(), |item| self.add(inner, name, item, record))?,
             Shape::Struct(members) => Json::for_members(value.bytes(), |name, value| {
@@ -197,7 +198,7 @@ impl Walk<'_> {
             })?,
             _ => {}
         }
-        self.levels += 1;
+        self.levels = levels;
         Ok(())
     }
 

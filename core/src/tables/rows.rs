@@ -1,6 +1,6 @@
 //! From records to rows.
 
-use crate::json::{Schema, write_json_string};
+use crate::json::{Json, Schema, write_json_string};
 use crate::record::Record;
 use crate::{Result, bail};
 
@@ -36,11 +36,10 @@ impl Rows {
     #[inline]
     pub fn row<'a>(&'a mut self, record: Record<'a>) -> Result<Option<&'a [u8]>> {
         let line = record.line(&mut self.line)?;
-        let starts_as_json = line.trim_ascii_start().starts_with(b"{");
         if line.is_empty() || self.is_json == Some(true) && line.trim_ascii_start().is_empty() {
             return Ok(None);
         }
-        if *self.is_json.get_or_insert(starts_as_json) {
+        if *self.is_json.get_or_insert_with(|| is_meant_as_json(line)) {
             return Ok(Some(line));
         }
         self.row.clear();
@@ -59,4 +58,9 @@ impl Rows {
         self.row.push(b'}');
         Ok(Some(&self.row))
     }
+}
+
+/// A torn object counts, so that it is refused. One with a tab behind it is a first field.
+fn is_meant_as_json(line: &[u8]) -> bool {
+    line.trim_ascii_start().starts_with(b"{") && (!line.contains(&b'\t') || Json::parse(line).is_ok())
 }

@@ -35,6 +35,11 @@ pub fn write_value(out: &mut Vec<u8>, value: Value<'_>, reading: Reading) -> Res
             unescaped = json.text()?;
             &unescaped
         }
+        Value::Json(json) if json.kind() == JsonKind::Number => {
+            // A time that has no ISO form is a number, and lies before or after all that have one.
+            out.extend((reading == Reading::Time && json.bytes()[0] != b'-').then_some(Tag::Array as u8));
+            return Ok(write_number(out, json.bytes()));
+        }
         Value::Json(json) => return write_json(out, json).map(|()| true),
     };
     match reading {
@@ -55,11 +60,21 @@ pub fn reverse(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }
 
-/// The first `count` values of a key, none of which is reversed.
+/// A hash of the first `count` values of a key, none of which is reversed.
 #[inline]
-pub fn front(key: &[u8], count: usize) -> &[u8] {
-    let mut ends = key.iter().enumerate().filter(|&(_, &byte)| byte == 0);
-    &key[..count.checked_sub(1).and_then(|last| ends.nth(last)).map_or(0, |(end, _)| end)]
+pub fn hash(key: &[u8], mut count: usize) -> u32 {
+    let mut hash = 0_u32;
+    for &byte in key {
+        if byte == 0 {
+            count -= 1;
+            if count == 0 {
+                break;
+            }
+        }
+        hash = hash.rotate_left(7) ^ u32::from(byte);
+        hash = hash.wrapping_mul(0x9e37_79b1);
+    }
+    hash
 }
 
 fn write_tag(out: &mut Vec<u8>, tag: Tag) -> bool {
@@ -105,8 +120,38 @@ fn write_json(out: &mut Vec<u8>, json: Json<'_>) -> Result<()> {
 }
 
 /// Exact at any size: the exponent, then the digits in pairs.
-#[inline]
+#[inline(always)]
 fn write_number(out: &mut Vec<u8>, text: &[u8]) -> bool {
+    write_short_integer(out, text) || write_any_number(out, text)
+}
+
+/// The usual number, of up to 16 digits and nothing else, with no branch for each digit.
+#[inline(always)]
+fn write_short_integer(out: &mut Vec<u8>, text: &[u8]) -> bool {
+    const EACH_BYTE: u128 = u128::MAX / 0xff;
+    let len = text.len();
+    // The first digit is the lowest byte.
+    let written = match (text.first_chunk(), text.last_chunk()) {
+        _ if len > 16 || !matches!(text, [b'1'..=b'9', ..]) => return false,
+        (Some(&front), Some(&back)) => {
+            u128::from(u64::from_le_bytes(front)) | u128::from(u64::from_le_bytes(back)) << (8 * (len - 8))
+        }
+        _ => text.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte)),
+    };
+    let digits = written ^ (EACH_BYTE * 0x30) >> (128 - 8 * len);
+    if (digits | digits.wrapping_add(EACH_BYTE * 0x76)) & (EACH_BYTE * 0x80) != 0 {
+        return false;
+    }
+    let (pairs, digits) = (8 - digits.leading_zeros() as usize / 16, digits.to_le_bytes());
+    let mut bytes = [Tag::Positive as u8, 128 + len as u8, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+    (0..8).for_each(|pair| bytes[2 + pair] = 1 + 10 * digits[2 * pair] + digits[2 * pair + 1]);
+    bytes[2 + pairs] = 0;
+    out.extend_from_slice(&bytes);
+    out.truncate(out.len() - 8 + pairs);
+    true
+}
+
+fn write_any_number(out: &mut Vec<u8>, text: &[u8]) -> bool {
     let Some(number) = Number::parse(text) else {
         return match str::from_utf8(text).map(str::parse::<f64>) {
             Ok(Ok(f64::INFINITY)) => write_tag(out, Tag::Infinity),
@@ -139,7 +184,7 @@ fn write_number(out: &mut Vec<u8>, text: &[u8]) -> bool {
     true
 }
 
-/// ISO text sorts as time does, but for years of other than four digits, and for a `Z` after fractions that vary.
+/// ISO text sorts as time does, once fractions of different lengths agree.
 fn write_time(out: &mut Vec<u8>, text: &[u8]) {
     let mut text = text.strip_suffix(b"Z").unwrap_or(text);
     while text.contains(&b'.')
@@ -147,13 +192,7 @@ fn write_time(out: &mut Vec<u8>, text: &[u8]) {
     {
         text = front;
     }
-    let year_len = text.iter().skip(1).position(|&byte| byte == b'-').map_or(0, |dash| dash + 1);
-    if !write_number(out, &text[..year_len]) {
-        return write_bytes(out, Tag::String, text);
-    }
-    // The rest belongs to the same value, and must sort below any further digit of a year.
-    out.pop();
-    write_bytes(out, Tag::Null, &text[year_len..]);
+    write_bytes(out, Tag::String, text);
 }
 
 #[cfg(test)]
@@ -217,11 +256,22 @@ mod tests {
     }
 
     #[test]
+    fn short_integers_have_the_bytes_of_any_number() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..20_000 {
+            let text: Vec<u8> = (0..random.usize(..19))
+                .map(|_| *random.choice(b"000000123456789999/:.\xff").unwrap())
+                .collect();
+            let (mut quick, mut slow) = (Vec::new(), Vec::new());
+            assert_eq!((write_number(&mut quick, &text), quick), (write_any_number(&mut slow, &text), slow));
+        }
+    }
+
+    #[test]
     fn times_ascend() {
-        let times = "-0200-01-01 -0001-12-31 0000-01-01 0999-01-01 2000-12-31T00:00:00Z 2000-12-31T00:00:00.05Z \
-            2000-12-31T00:00:00.500Z 2000-12-31T00:00:10.000Z 2001-01-01 2010-01-01 +10000-01-01";
-        let keys: Vec<_> =
-            times.split(' ').map(|text| key(Value::Text(text.as_bytes()), Reading::Time)).collect();
-        assert!(keys.is_sorted_by(|a, b| a < b));
+        let times = r#"-9000000 -800000 "0000-01-01" "2000-12-31T00:00:00Z" "2000-12-31T00:00:00.05Z"
+            "2000-12-31T00:00:00.500Z" "2000-12-31T00:00:10.000Z" "2010-01-01" 3000000 20000000"#;
+        let of_time = |text: &str| key(Value::Json(Json::parse(text.as_bytes()).unwrap()), Reading::Time);
+        assert!(times.split_whitespace().map(of_time).is_sorted_by(|a, b| a < b));
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use howdah_core::format::{SchemaNeed, sample_input};
-use howdah_core::fs::FsPath;
+use howdah_core::fs::{CreateOptions, FsPath};
 use howdah_core::job::{Counters, Failure, JobClient, JobId, JobReport, State, Verbosity, warn};
 use howdah_core::record::Batch;
 use howdah_core::resume::KeptJob;
@@ -395,7 +395,7 @@ impl Command {
     /// Does what follows a job that has written `output`.
     fn follow_up(&mut self, sequel: &Sequel, output: &FsPath) -> Result<()> {
         let context = self.context.clone();
-        sequel.spent.iter().try_for_each(|spent| context.storage().delete(spent, true))?;
+        sequel.spent.iter().try_for_each(|spent| remove_interim(&context, spent, output))?;
         match &sequel.next {
             Next::Nothing => Ok(()),
             Next::Print(limit) => {
@@ -438,6 +438,21 @@ impl Planned<'_> {
         sample_input(&self.context, 1, |batch| shaper.shape(batch, &mut Batch::default()))?;
         Ok(!shaper.census.lacks_a_field())
     }
+}
+
+/// The records that its job left out pass on to `output`.
+fn remove_interim(context: &Context, interim: &FsPath, output: &FsPath) -> Result<()> {
+    let storage = context.storage();
+    for file in storage.list_files(interim, |_| true)? {
+        if let Some(name) = file.path.relative_to(interim).and_then(|name| name.strip_prefix("_skipped/")) {
+            storage.copy(
+                &file,
+                &output.join(&format!("_skipped/first-{name}")),
+                &CreateOptions::default(),
+            )?;
+        }
+    }
+    storage.delete(interim, true)
 }
 
 /// The options for writing, as they are, lines that have been through the commands.

@@ -1,7 +1,7 @@
 //! Shares the input among mappers, and records among parts.
 
 use howdah_core::format::{InputFile, Split, SplitStrategy};
-use howdah_core::record::{RecordTypes, fold_hash};
+use howdah_core::record::RecordTypes;
 use howdah_core::task::Partitioner;
 use howdah_core::{Context, Result, Task, keys};
 use serde::{Deserialize, Serialize};
@@ -37,9 +37,7 @@ impl Partitioner for Spread {
     fn partition(&self, _: RecordTypes, key: &[u8], _: &[u8], partitions: usize) -> Result<usize> {
         let share = match self {
             Self::Ranges(bounds) => return Ok(bounds.partition_point(|bound| *bound.0 <= *key)),
-            &Self::Hash(values) => {
-                fold_hash(1, key::front(key, values)).cast_unsigned().wrapping_mul(0x9e37_79b1)
-            }
+            &Self::Hash(values) => key::hash(key, values.max(1)),
             Self::Place => key.first_chunk().map_or(0, |&place| u32::from_be_bytes(place)),
         };
         Ok(((u64::from(share) * partitions as u64) >> 32) as usize)

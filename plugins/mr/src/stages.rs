@@ -10,8 +10,8 @@ use howdah_streaming::{Role, shell_stage};
 
 use crate::schema::Surveyor;
 use crate::shaper::{KEYED, Shaped, Shaper, Work};
+use crate::spread;
 use crate::step::Step;
-use crate::{key, spread};
 
 /// A mapper that has reached its limit reads this many more batches for a field that it has not seen yet.
 const BATCHES_SEARCHED: usize = 256;
@@ -208,7 +208,7 @@ impl FolderRecords<'_> {
         let mut unread = Batch::default();
         while self.refill(&mut unread)? {}
         let Some(record) = self.held.get(self.next) else { return Ok(None) };
-        self.folder = key::front(record.key(), 1).into();
+        self.folder = record.key().iter().copied().take_while(|&byte| byte != 0).collect();
         Ok(Some(self.folder.clone()))
     }
 }
