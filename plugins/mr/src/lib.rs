@@ -3,14 +3,17 @@
 //! The client turns its [`Options`] into one or two jobs. Each carries a `Step`, from which tasks build their stages.
 
 mod census;
+mod command;
+mod entry;
 mod field;
 mod formats;
 mod inputs;
+mod jobs;
 mod key;
 mod layout;
 mod options;
+mod planned;
 mod print;
-mod run;
 mod schema;
 mod sequel;
 mod shaper;
@@ -30,8 +33,8 @@ use howdah_core::task::Partitioner;
 use howdah_core::{Context, Job, Pipeline, Plugin, Registry, Result, bail};
 use howdah_streaming::command_ingredients;
 
+pub use self::entry::{check, conclude, run};
 pub use self::options::Options;
-pub use self::run::{check, conclude, run};
 use self::step::{REDUCE, Step};
 
 /// The name of the job, and of each plugin that only it uses.

@@ -1,141 +1,26 @@
 //! Carries out a command: one job as a rule, and a second where the first must have ended to plan it.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io::Write;
 
-use howdah_core::format::{SchemaNeed, sample_input};
+use howdah_core::format::SchemaNeed;
 use howdah_core::fs::{CreateOptions, FsPath};
-use howdah_core::job::{Counters, Failure, JobClient, JobId, JobReport, State, Verbosity, warn};
-use howdah_core::record::Batch;
+use howdah_core::job::{Counters, State};
 use howdah_core::resume::KeptJob;
 use howdah_core::table::{Schema, output_schema};
 use howdah_core::task::scratch_folder;
-use howdah_core::{Context, Error, ErrorKind, Job, Result, ResultExt, bail, keys};
-use tempfile::TempDir;
+use howdah_core::{Context, Error, ErrorKind, Job, Result, keys};
 
 use crate::inputs::{self, Inputs};
+use crate::jobs::{Ended, Jobs};
 use crate::layout::{self, Layout};
-use crate::print::{self, Printer};
+use crate::planned::{Planned, writing_lines};
+use crate::print::Printer;
 use crate::sequel::{Next, Request, Sequel};
-use crate::shaper::{Shaper, Work};
 use crate::step::Step;
-use crate::{NAME, Options, schema, stream};
+use crate::{Options, schema, stream};
 
-const SKIPPED: (&str, &str) = ("org.apache.hadoop.mapreduce.TaskCounter", "MAP_SKIPPED_RECORDS");
-
-/// Does what `howdah mr` does. With `json`, it ends with a report: on stdout, or on stderr if the records go there.
-pub fn run(context: &Context, options: Options, json: bool) -> Result<()> {
-    let (mut command, request) = Command::start(context, options)?;
-    let output = request.options.folder().unwrap_or("-").to_owned();
-    if output == "-" {
-        print::stop_when_reader_leaves()?;
-    }
-    let ended = unless_reader_left(command.carry_out(&request));
-    if let Some(Ended { id, state, counters, failure }) = command.ended.as_ref().filter(|_| json) {
-        let failure =
-            ended.as_ref().err().map(|error| failure.clone().unwrap_or_else(|| error.clone().into()));
-        let state = match (state, &failure) {
-            (_, None) => State::Succeeded,
-            (State::Killed, _) => State::Killed,
-            _ => State::Failed,
-        };
-        let report =
-            JobReport { id: id.as_ref(), state, output: &output, counters, failure: failure.as_ref() };
-        report.print(if output == "-" { "stderr" } else { "stdout" })?;
-    }
-    ended
-}
-
-/// Runs the commands of `options` as one job into `output`, which is how `howdah check` can judge them.
-pub fn check(context: &Context, options: Options, output: String) -> Result<()> {
-    let parts = options.parts.or((!options.group_by.is_empty()).then_some(2));
-    let parts = parts.filter(|_| !options.group_by.is_empty() || options.sort_by.is_empty());
-    let (to, compress, schema, limit, runner, partition_by) = Default::default();
-    let output = Some(output);
-    run(
-        context,
-        Options { output, parts, to, compress, schema, limit, runner, partition_by, ..options },
-        false,
-    )
-}
-
-/// Finishes the command, if any, that `job` was part of. The job has been resumed, and has succeeded.
-pub fn conclude(context: &Context, job: &Job) -> Result<()> {
-    let Some(sequel) = Sequel::of(job.context().conf())? else { return Ok(()) };
-    let output = job.context().storage().qualify(&job.context().conf().require(keys::OUTPUT_DIR)?)?;
-    unless_reader_left(Command::new(sequel.context(context)).follow_up(&sequel, &output))
-}
-
-fn unless_reader_left(ended: Result<()>) -> Result<()> {
-    ended.or_else(|error| {
-        if error.kind() == ErrorKind::Killed && print::has_reader_left() { Ok(()) } else { Err(error) }
-    })
-}
-
-struct Ended {
-    id: Option<JobId>,
-    state: State,
-    counters: Counters,
-    failure: Option<Failure>,
-}
-
-struct Command {
-    /// The settings that all of its jobs share.
-    context: Context,
-    scratch: Option<TempDir>,
-    /// The job to report: the first, unless another failed.
-    ended: Option<Ended>,
-}
-
-/// A job that is planned, and may be run more than once.
-struct Planned<'a> {
-    request: &'a Request,
-    /// Its settings but for those of its step, its output and its schema.
-    context: Context,
-    layout: Layout,
-}
-
-impl Command {
-    fn new(context: Context) -> Self {
-        Self { context, scratch: None, ended: None }
-    }
-
-    /// Moves the options that hold for every job into the configuration.
-    fn start(context: &Context, mut options: Options) -> Result<(Self, Request)> {
-        if options.inputs.is_empty() && io::stdin().is_terminal() {
-            bail!(Usage, "mr needs files to read, or a pipe; see howdah mr --help");
-        }
-        let mut job = Job::new(context, NAME);
-        for file in std::mem::take(&mut options.files) {
-            job.add_file(&file)?;
-        }
-        let mut conf = job.context().conf().clone();
-        conf.set("mapred.mapper.new-api", false);
-        if conf.get_raw(keys::JOB_NAME)?.is_none() {
-            conf.set(keys::JOB_NAME, "mr");
-        }
-        match options.runner.take() {
-            Some(address) if address.contains(':') => conf.set_from(keys::TRACKER, address, "--runner"),
-            Some(name) => conf.set_from(keys::FRAMEWORK, name, "--runner"),
-            None => {}
-        }
-        if let Some(file) = options.schema.take() {
-            conf.set(
-                keys::OUTPUT_SCHEMA,
-                schema::of_file(context, &file).context(|| format!("--schema {file}"))?,
-            );
-        }
-        if options.parts.is_none() && conf.is_overlaid(keys::REDUCES) {
-            options.parts = conf.parse(keys::REDUCES)?.filter(|&parts| parts > 0);
-        }
-        options.overwrite |= conf.flag(keys::OUTPUT_OVERWRITE, false)?;
-        if let Some(folder) = options.folder() {
-            options.output = Some(context.storage().qualify(folder)?.into());
-        }
-        Ok((Self::new(context.with_conf(conf)), Request { options, ..Request::default() }))
-    }
-
-    fn carry_out(&mut self, request: &Request) -> Result<()> {
+impl Jobs {
+    pub fn carry_out(&mut self, request: &Request) -> Result<()> {
         let options = &request.options;
         let mut reading = Job::of_conf(&self.context);
         reading.configure(|conf| {
@@ -202,36 +87,17 @@ impl Command {
             reading.set_output(folder)?.check_output()?;
         }
         let scratch = scratch_folder(self.context.conf())?;
-        let path = scratch.path().join("stdin");
-        let mut file = std::fs::File::create(&path)?;
+        let mut file = std::fs::File::create(scratch.path().join("stdin"))?;
         noted(stream::map(reading.context(), options, |lines| Ok(file.write_all(lines)?)))?;
         let counted = self.ended.take();
         let rest = Options { parts: Some(1), ..without_commands(options) };
         self.carry_out(&Request {
             options: rest,
-            interim: Some(FsPath::local(path)?),
+            interim: Some(FsPath::local(scratch.path())?),
             mirrored: Vec::new(),
         })?;
         self.ended.iter_mut().zip(counted).for_each(|(ended, mapped)| ended.counters = mapped.counters);
         Ok(())
-    }
-
-    /// A name for a folder that tasks can write: beside `neighbour`, or wherever suits the runner.
-    fn temporary(&mut self, neighbour: Option<&FsPath>) -> Result<FsPath> {
-        let name = format!(".howdah-mr-{:016x}", fastrand::u64(..));
-        let parent = match neighbour.and_then(FsPath::parent) {
-            Some(parent) => parent,
-            None if self.runs_here()? => match &mut self.scratch {
-                Some(scratch) => FsPath::local(scratch.path())?,
-                none => FsPath::local(none.insert(scratch_folder(self.context.conf())?).path())?,
-            },
-            None => self.context.storage().working_folder()?,
-        };
-        Ok(parent.join(&name))
-    }
-
-    fn runs_here(&self) -> Result<bool> {
-        Ok(JobClient::new(&self.context)?.runs_here())
     }
 
     /// First the mapper alone or all commands, into lines; then the rest, which is planned on those.
@@ -350,50 +216,8 @@ impl Command {
         self.follow_up(&sequel, output)
     }
 
-    fn print_meanwhile(&mut self, job: &mut Job, options: &Options, output: &FsPath) -> Result<()> {
-        let id = job.set(keys::OUTPUT_COMMITTER, NAME)?.submit()?.clone();
-        let (client, context) = (job.client().cloned(), self.context.clone());
-        let (mut printer, has_ended) = (Printer::new(options.limit)?, AtomicBool::new(false));
-        let (ran, printed) = std::thread::scope(|scope| {
-            let printing = scope.spawn(|| {
-                let printed = printer.follow(&context, output, &has_ended);
-                if printed.is_err() || printer.is_full() {
-                    // It may have ended by itself.
-                    client.iter().for_each(|client| drop(client.kill(&id)));
-                }
-                printed
-            });
-            let ran = self.wait(job, options);
-            has_ended.store(true, Ordering::SeqCst);
-            printing.thread().unpark();
-            (ran, printing.join().map_err(|panic| Error::from_panic(&*panic)))
-        });
-        printed??;
-        if printer.is_full() { Ok(()) } else { ran }
-    }
-
-    fn wait(&mut self, job: &mut Job, options: &Options) -> Result<()> {
-        let shares_terminal = options.folder().is_none() && io::stdout().is_terminal() && options.only_maps();
-        let waited = job.wait(match options.verbose {
-            true => Verbosity::Full,
-            false if shares_terminal => Verbosity::Warnings,
-            false => Verbosity::Display,
-        });
-        let Ok(status) = job.status() else { return waited };
-        let counters = job.counters().unwrap_or_default();
-        let is_first = self.ended.as_ref().is_none_or(|ended| ended.state != State::Succeeded);
-        if let Some(count) = counters.get(SKIPPED.0, SKIPPED.1).filter(|&count| count > 0 && waited.is_ok()) {
-            warn(format_args!("records that were left out: {count}"));
-        }
-        if is_first || waited.is_err() {
-            self.ended =
-                Some(Ended { id: job.id().cloned(), state: status.state, counters, failure: status.failure });
-        }
-        waited
-    }
-
     /// Does what follows a job that has written `output`.
-    fn follow_up(&mut self, sequel: &Sequel, output: &FsPath) -> Result<()> {
+    pub fn follow_up(&mut self, sequel: &Sequel, output: &FsPath) -> Result<()> {
         let context = self.context.clone();
         sequel.spent.iter().try_for_each(|spent| remove_interim(&context, spent, output))?;
         match &sequel.next {
@@ -411,32 +235,6 @@ impl Command {
                 error
             }),
         }
-    }
-}
-
-impl Planned<'_> {
-    fn job(&self, output: &FsPath, sequel: &Sequel) -> Result<Job> {
-        let mut job = Job::of_conf(&self.context);
-        job.set_output(output.as_str())?.configure(|conf| {
-            if !self.request.mirrored.is_empty() {
-                conf.set(keys::OUTPUT_FOLDERS, self.request.mirrored.join(","));
-            }
-            self.layout.apply(&self.context, &self.request.options, conf)?;
-            sequel.store(conf)
-        })?;
-        Ok(job)
-    }
-
-    /// Whether the first records have all columns. If not, nothing is printed until the job has found them.
-    fn has_its_columns(&self) -> Result<bool> {
-        let step = &self.layout.step;
-        if step.columns.is_empty() || step.are_fields_stated {
-            return Ok(true);
-        }
-        let mut shaper =
-            Shaper::new(&self.context, step, Work { picks_columns: true, makes_keys: false }, &[]);
-        sample_input(&self.context, 1, |batch| shaper.shape(batch, &mut Batch::default()))?;
-        Ok(!shaper.census.lacks_a_field())
     }
 }
 
@@ -459,12 +257,4 @@ fn remove_interim(context: &Context, interim: &FsPath, output: &FsPath) -> Resul
 fn without_commands(options: &Options) -> Options {
     let Options { output, to, compress, overwrite, verbose, .. } = options.clone();
     Options { output, to, compress, overwrite, verbose, from: Some("text".into()), ..Options::default() }
-}
-
-/// The same job with plain lines as its output.
-fn writing_lines(context: &Context) -> Context {
-    let mut conf = context.conf().clone();
-    conf.set(keys::OLD_OUTPUT_FORMAT, NAME);
-    conf.set(keys::OUTPUT_COMPRESS, false);
-    context.with_conf(conf)
 }
