@@ -63,7 +63,7 @@ pub mod table {
     pub use crate::tables::{RowWriter, output_schema, row_writer, with_folder_columns};
     #[doc(hidden)]
     pub use crate::{
-        json::Number,
+        json::{FieldFinder, JsonChecker, Number},
         tables::{Inference, Place, Rows, fields, folder_schema, write_between_tabs, write_folder_name},
     };
 }

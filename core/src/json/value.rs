@@ -74,6 +74,17 @@ impl<'a> Json<'a> {
         self.bytes
     }
 
+    /// The [`text`](Self::text) of a number, or of a string that has no escape, and so no control character.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn plain_text(self) -> Option<&'a [u8]> {
+        match self.bytes {
+            [b'"', content @ .., _] if !self.has_escapes => Some(content),
+            [b'0'..=b'9' | b'-', ..] => Some(self.bytes),
+            _ => None,
+        }
+    }
+
     /// What it is.
     #[inline]
     pub fn kind(self) -> JsonKind {
@@ -177,7 +188,7 @@ pub fn find_fields<'a>(
     scanned.map(drop).or_else(|stop| stop.into_break(row)?.map_or(Ok(()), Err))
 }
 
-fn find_inner<'a>(outer: Json<'a>, name: &[u8]) -> Result<Option<Json<'a>>> {
+pub(super) fn find_inner<'a>(outer: Json<'a>, name: &[u8]) -> Result<Option<Json<'a>>> {
     let mut found = [None];
     find_fields(outer.bytes, &[str::from_utf8(name)?], &mut found)?;
     Ok(found[0])

@@ -13,6 +13,7 @@ pub use batch::{Batch, Record};
 pub use data_type::{DataType, RecordTypes, fold_hash};
 pub use java_number::write_java_double;
 pub(crate) use slack::Slack;
+pub use slack::append_part;
 pub use view::{BatchView, Span};
 
 use crate::Result;

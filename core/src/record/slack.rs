@@ -69,3 +69,12 @@ impl Deref for Slack<'_> {
         self.bytes()
     }
 }
+
+/// Appends `part`. That is quickest if it is short, and lies in `buffer`.
+#[doc(hidden)]
+#[inline(always)]
+pub fn append_part(out: &mut Vec<u8>, buffer: &[u8], part: &[u8]) {
+    let start = part.as_ptr().addr().wrapping_sub(buffer.as_ptr().addr());
+    let onward = buffer.get(start..).filter(|onward| onward.len() >= part.len());
+    Slack { onward: onward.unwrap_or(part), len: part.len() }.append_to(out);
+}

@@ -22,6 +22,8 @@ use crate::{COMPRESSION, FOLDER_SCHEMA, types};
 const ENCODED_AT_ONCE: (usize, usize) = (4096, 1 << 20);
 /// The bounds on the memory of a row group.
 const ROW_GROUP: (u64, u64) = (1 << 20, 128 << 20);
+/// A larger one leaves the cache, and saves little.
+const LARGEST_DICTIONARY: usize = 128 << 10;
 
 #[derive(Clone)]
 pub struct ParquetOutput {
@@ -60,8 +62,10 @@ impl ParquetOutput {
         }
         let entries = (stored.len() < fields.len())
             .then(|| vec![KeyValue::new(FOLDER_SCHEMA.into(), in_folders.to_string())]);
-        let properties =
-            WriterProperties::builder().set_compression(self.compression).set_key_value_metadata(entries);
+        let properties = WriterProperties::builder()
+            .set_compression(self.compression)
+            .set_dictionary_page_size_limit(LARGEST_DICTIONARY)
+            .set_key_value_metadata(entries);
         let stored_schema = Arc::new(arrow_schema::Schema::new(fields.clone()).project(&stored)?);
         Ok(Box::new(Writer {
             file: ArrowWriter::try_new(file, stored_schema, Some(properties.build())).map_err(cause_of)?,

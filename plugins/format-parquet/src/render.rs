@@ -5,10 +5,14 @@ use arrow_array::types::{Decimal128Type, Decimal256Type, Float16Type};
 use arrow_array::{Array, ArrayRef, StructArray};
 use arrow_buffer::{ArrowNativeType, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
+use howdah_core::record::append_part;
 use howdah_core::table::{ColumnType, Json, Schema, write_json_string};
 use howdah_core::{Result, ResultExt, bail};
 
 use crate::times;
+
+/// Spare bytes after a short text let it be copied as one block.
+const SLACK: usize = 32;
 
 /// Appends the value at an index.
 pub type Render = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + Send>;
@@ -28,12 +32,14 @@ pub fn object(members: &StructArray, schema: &Schema) -> Result<Render> {
         write_json_string(&mut label, field.name().as_bytes());
         label.push(b':');
         let column = schema.field(field.name()).unwrap_or(&ColumnType::Null);
-        parts.push((label, value(array, column).context(|| format!("the column `{}`", field.name()))?));
+        let len = label.len();
+        label.resize(len + SLACK, 0);
+        parts.push((label, len, value(array, column).context(|| format!("the column `{}`", field.name()))?));
     }
     Ok(Box::new(move |index, out| {
         out.push(b'{');
-        for (label, render) in &parts {
-            out.extend_from_slice(label);
+        for (label, len, render) in &parts {
+            append_part(out, label, &label[..*len]);
             render(index, out)?;
         }
         out.push(b'}');
@@ -151,7 +157,17 @@ fn present_value(array: &ArrayRef, column: &ColumnType) -> Result<Render> {
         }
         (DataType::Utf8, _) => {
             let array = array.as_string::<i32>().clone();
-            infallible(move |index, out| write_json_string(out, array.value(index).as_bytes()))
+            let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+            if array.values().iter().fold(false, |found, &byte| found | is_special(byte)) {
+                return Ok(infallible(move |index, out| {
+                    write_json_string(out, array.value(index).as_bytes())
+                }));
+            }
+            infallible(move |index, out| {
+                out.push(b'"');
+                append_part(out, array.values(), array.value(index).as_bytes());
+                out.push(b'"');
+            })
         }
         (DataType::Binary, column) => {
             let array = array.as_binary::<i32>().clone();

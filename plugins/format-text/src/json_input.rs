@@ -2,7 +2,7 @@
 
 use howdah_core::format::{FileRange, Input};
 use howdah_core::record::{Batch, RecordSource};
-use howdah_core::table::Json;
+use howdah_core::table::{Json, JsonChecker};
 use howdah_core::{Error, Result};
 
 use crate::lines::{BYTE_ORDER_MARK, LineLimit, LineReader};
@@ -11,6 +11,7 @@ pub struct JsonLines {
     input: Input,
     limit: LineLimit,
     lines: LineReader,
+    checker: JsonChecker,
     /// How many lines of the range came before the batch at hand.
     passed: usize,
 }
@@ -21,6 +22,7 @@ impl JsonLines {
             input: input.clone(),
             limit,
             lines: LineReader::of(input, limit)?.ending_at_lf(),
+            checker: JsonChecker::default(),
             passed: 0,
         })
     }
@@ -73,7 +75,7 @@ impl RecordSource for JsonLines {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         let is_filled = self.lines.fill(batch)?;
         let count = batch.len();
-        if !batch.records().all(|line| Json::parse(line.value()).is_ok()) {
+        if !batch.records().all(|line| self.checker.accepts(line.value())) {
             self.sift(batch)?;
         }
         self.passed += count;

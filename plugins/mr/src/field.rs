@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use howdah_core::Result;
-use howdah_core::table::{Json, find_fields};
+use howdah_core::table::{FieldFinder, Json};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,8 +93,8 @@ pub enum Value<'a> {
 #[derive(Default)]
 pub struct Picker {
     fields: Vec<Field>,
-    names: Vec<String>,
-    /// The place among `fields` of each of `names`.
+    finder: FieldFinder,
+    /// The place among `fields` of each of the finder's.
     named: Vec<usize>,
     /// Each numbered field with its place, ascending.
     numbered: Vec<(usize, usize)>,
@@ -119,7 +119,7 @@ impl Picker {
                 self.numbered.sort_unstable();
             }
             Field::Named(name) => {
-                self.names.push(name.clone());
+                self.finder.add(name);
                 self.named.push(place);
             }
         }
@@ -131,13 +131,13 @@ impl Picker {
     }
 
     pub fn blank<'a>(&self) -> Picked<'a> {
-        Picked { values: vec![Value::Missing; self.fields.len()], found: vec![None; self.names.len()] }
+        Picked { values: vec![Value::Missing; self.fields.len()], found: vec![None; self.named.len()] }
     }
 
-    #[inline]
-    pub fn pick<'a>(&self, line: &'a [u8], picked: &mut Picked<'a>) -> Result<()> {
-        if !self.names.is_empty() {
-            find_fields(line, &self.names, &mut picked.found)?;
+    #[inline(always)]
+    pub fn pick<'a>(&mut self, line: &'a [u8], picked: &mut Picked<'a>) -> Result<()> {
+        if !self.named.is_empty() {
+            self.finder.find(line, &mut picked.found)?;
             for (&place, found) in self.named.iter().zip(&picked.found) {
                 picked.values[place] = found.map_or(Value::Missing, Value::Json);
             }

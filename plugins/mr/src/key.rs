@@ -3,6 +3,7 @@
 //! A value's bytes hold no zero but their last, so values can follow each other, and be counted.
 
 use howdah_core::Result;
+use howdah_core::record::append_part;
 use howdah_core::table::{Json, JsonKind, Number};
 
 use crate::field::{Reading, Value};
@@ -25,8 +26,26 @@ enum Tag {
 }
 
 /// Appends a value. Returns false for text that was to be a number and is none; it sorts as null.
-#[inline]
-pub fn write_value(out: &mut Vec<u8>, value: Value<'_>, reading: Reading) -> Result<bool> {
+///
+/// `buffer` is where the value is likely to lie.
+#[inline(always)]
+pub fn write_value(out: &mut Vec<u8>, buffer: &[u8], value: Value<'_>, reading: Reading) -> Result<bool> {
+    match (value, reading) {
+        (Value::Json(json), Reading::Text) => match (json.kind(), json.plain_text()) {
+            (JsonKind::String, Some(text)) => {
+                out.push(Tag::String as u8);
+                append_part(out, buffer, text);
+                out.push(0);
+                Ok(true)
+            }
+            (JsonKind::Number, _) => Ok(write_number(out, json.bytes())),
+            _ => write_other(out, value, reading),
+        },
+        _ => write_other(out, value, reading),
+    }
+}
+
+fn write_other(out: &mut Vec<u8>, value: Value<'_>, reading: Reading) -> Result<bool> {
     let unescaped;
     let text = match value {
         Value::Missing => return Ok(write_tag(out, Tag::Null)),
@@ -63,18 +82,23 @@ pub fn reverse(bytes: &mut [u8]) {
 /// A hash of the first `count` values of a key, none of which is reversed.
 #[inline]
 pub fn hash(key: &[u8], mut count: usize) -> u32 {
-    let mut hash = 0_u32;
-    for &byte in key {
-        if byte == 0 {
+    const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
+    let mut hash = 0_u64;
+    for eight in key.chunks(8) {
+        let padded = || eight.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let mut word = eight.try_into().map_or_else(|_| padded(), u64::from_le_bytes);
+        let mut zeros = !(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
+        while zeros != 0 && count > 0 {
             count -= 1;
-            if count == 0 {
-                break;
-            }
+            word &= if count == 0 { (zeros - 1) & !zeros } else { u64::MAX };
+            zeros &= zeros - 1;
         }
-        hash = hash.rotate_left(7) ^ u32::from(byte);
-        hash = hash.wrapping_mul(0x9e37_79b1);
+        hash = (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        if count == 0 {
+            break;
+        }
     }
-    hash
+    ((hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
 fn write_tag(out: &mut Vec<u8>, tag: Tag) -> bool {
@@ -142,12 +166,17 @@ fn write_short_integer(out: &mut Vec<u8>, text: &[u8]) -> bool {
     if (digits | digits.wrapping_add(EACH_BYTE * 0x76)) & (EACH_BYTE * 0x80) != 0 {
         return false;
     }
-    let (pairs, digits) = (8 - digits.leading_zeros() as usize / 16, digits.to_le_bytes());
-    let mut bytes = [Tag::Positive as u8, 128 + len as u8, 0, 0, 0, 0, 0, 0, 0, 0, 0];
-    (0..8).for_each(|pair| bytes[2 + pair] = 1 + 10 * digits[2 * pair] + digits[2 * pair + 1]);
-    bytes[2 + pairs] = 0;
-    out.extend_from_slice(&bytes);
-    out.truncate(out.len() - 8 + pairs);
+    let paired = |eight: u64| {
+        let pairs = (eight * 10 + (eight >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
+        (fours | fours >> 16) & 0xffff_ffff
+    };
+    let pairs = paired(digits as u64) | paired((digits >> 64) as u64) << 32;
+    let end = out.len() + 10 - pairs.leading_zeros() as usize / 8;
+    out.extend_from_slice(&[Tag::Positive as u8, 128 + len as u8]);
+    out.extend_from_slice(&(pairs + EACH_BYTE as u64).to_le_bytes());
+    out.truncate(end);
+    out.push(0);
     true
 }
 
@@ -201,7 +230,7 @@ mod tests {
 
     fn key(value: Value<'_>, reading: Reading) -> Vec<u8> {
         let mut key = Vec::new();
-        write_value(&mut key, value, reading).unwrap();
+        write_value(&mut key, &[], value, reading).unwrap();
         assert_eq!(key.iter().position(|&byte| byte == 0), Some(key.len() - 1));
         key
     }
@@ -264,6 +293,16 @@ mod tests {
                 .collect();
             let (mut quick, mut slow) = (Vec::new(), Vec::new());
             assert_eq!((write_number(&mut quick, &text), quick), (write_any_number(&mut slow, &text), slow));
+        }
+    }
+
+    #[test]
+    fn only_the_first_values_decide_the_hash() {
+        for len in 0..20 {
+            let group = [of_json("1"), of_json(&format!("\"{}\"", "x".repeat(len)))].concat();
+            let with = |value| [&group[..], &of_json(value)].concat();
+            assert_eq!(hash(&group, 2), hash(&with("12345"), 2));
+            assert_ne!(hash(&with("1"), 3), hash(&with("2"), 3));
         }
     }
 

@@ -233,7 +233,7 @@ fn names_in(schema: &Schema) -> Vec<String> {
 
 /// Keys that cut a sample of the input into even parts.
 fn sample_bounds(context: &Context, step: &Step, parts: usize) -> Result<Vec<Bound>> {
-    let mut shaper = Shaper::new(context, step, Work { picks_columns: false, makes_keys: true }, &[]);
+    let mut shaper = Shaper::new(context, step, Work { picks_columns: false, makes_keys: true }, [0; 4]);
     let (mut keys, mut keyed) = (Vec::new(), Batch::default());
     sample_input(context, (4 * parts as u64).min(1000), |batch| {
         keyed.clear();

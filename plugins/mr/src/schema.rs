@@ -48,7 +48,7 @@ pub fn stated(step: &Step, inputs: &Inputs) -> Result<Option<Schema>> {
 
 /// The schema of some of the step's rows. A writer refuses any other row that does not fit it.
 pub fn guess(context: &Context, step: &Step, need: SchemaNeed) -> Result<Schema> {
-    let mut shaper = Shaper::new(context, step, Work { picks_columns: true, makes_keys: false }, &[]);
+    let mut shaper = Shaper::new(context, step, Work { picks_columns: true, makes_keys: false }, [0; 4]);
     let (mut survey, mut shaped) = (Survey::new(context, need), Batch::default());
     sample_input(context, PROBES, |batch| {
         shaped.clear();

@@ -1,10 +1,9 @@
 //! Turns records into lines, cuts them down to their columns, and gives them their keys, in one pass.
 
-use std::borrow::Cow;
 use std::collections::BinaryHeap;
 
 use howdah_core::job::Counters;
-use howdah_core::record::{Batch, DataType, RecordSource, RecordTypes};
+use howdah_core::record::{Batch, DataType, RecordSource, RecordTypes, append_part};
 use howdah_core::table::{JsonKind, Place, write_between_tabs, write_folder_name, write_json_string};
 use howdah_core::{Context, Record, Result, Task};
 
@@ -36,8 +35,8 @@ pub struct Shaper {
 }
 
 struct KeyMaker {
-    /// What every key starts with.
-    start: Vec<u8>,
+    /// The whole key, if it has no fields.
+    place: Option<[u8; 4]>,
     folders: Vec<(usize, String)>,
     /// Each field, with the number of its values that were no numbers.
     fields: Vec<(usize, KeyField, i64)>,
@@ -47,7 +46,7 @@ struct KeyMaker {
 
 impl Shaper {
     /// `place` is the key of a step that has no key fields.
-    pub fn new(context: &Context, step: &Step, work: Work, place: &[u8]) -> Self {
+    pub fn new(context: &Context, step: &Step, work: Work, place: [u8; 4]) -> Self {
         let mut picker = Picker::default();
         let mut columns = Vec::new();
         for (index, field) in step.columns.iter().enumerate().filter(|_| work.picks_columns) {
@@ -61,7 +60,7 @@ impl Shaper {
         }
         let is_ranked = |limit: &u64| *limit <= MOST_RANKED && step.has_key_fields() && step.reduce.is_none();
         let key = work.makes_keys.then(|| KeyMaker {
-            start: if step.has_key_fields() { Vec::new() } else { place.into() },
+            place: (!step.has_key_fields()).then_some(place),
             folders: step.folders.iter().map(|(name, field)| (picker.add(field), name.clone())).collect(),
             fields: (step.groups.iter().chain(&step.order))
                 .map(|key| (picker.add(&key.field), key.clone(), 0))
@@ -86,7 +85,7 @@ impl Shaper {
         out.set_file(input.file().filter(|_| self.key.is_none()).cloned());
         let mut picked = self.picker.blank();
         for record in input.records() {
-            self.add(record, &mut picked, out).map_err(|error| match record.file() {
+            self.add(record, input.data(), &mut picked, out).map_err(|error| match record.file() {
                 Some(_) => Place::of(record).blame(&self.context, error),
                 None => {
                     let front = &record.value()[..record.value().len().min(60)];
@@ -110,13 +109,19 @@ impl Shaper {
     }
 
     #[inline(always)]
-    fn add<'a>(&mut self, record: Record<'a>, picked: &mut Picked<'a>, out: &mut Batch) -> Result<()> {
+    fn add<'a>(
+        &mut self,
+        record: Record<'a>,
+        buffer: &[u8],
+        picked: &mut Picked<'a>,
+        out: &mut Batch,
+    ) -> Result<()> {
         self.picker.pick(record.value(), picked)?;
         self.census.count(&picked.values);
         let data = out.data_mut();
         let start = data.len();
         if let Some(key) = &mut self.key {
-            key.write(data, &picked.values)?;
+            key.write(data, buffer, &picked.values)?;
             if !key.may_rank(&data[start..]) {
                 data.truncate(start);
                 return Ok(());
@@ -128,7 +133,7 @@ impl Shaper {
         }
         for (place, before) in &self.columns {
             before.iter().for_each(|&byte| data.push(byte));
-            write_column(data, picked.values[*place], self.keeps_names)?;
+            write_column(data, buffer, picked.values[*place], self.keeps_names)?;
         }
         if self.keeps_names && !self.columns.is_empty() {
             data.push(b'}');
@@ -155,18 +160,17 @@ impl Shaper {
 }
 
 #[inline(always)]
-fn write_column(out: &mut Vec<u8>, value: Value<'_>, as_json: bool) -> Result<()> {
+fn write_column(out: &mut Vec<u8>, buffer: &[u8], value: Value<'_>, as_json: bool) -> Result<()> {
     match value {
         Value::Missing if as_json => out.extend_from_slice(b"null"),
         Value::Text(text) if as_json => write_json_string(out, text),
-        Value::Json(json) if as_json => out.extend_from_slice(json.bytes()),
+        Value::Json(json) if as_json => append_part(out, buffer, json.bytes()),
         Value::Missing => {}
-        Value::Text(text) => out.extend_from_slice(text),
-        Value::Json(json) => match (json.kind(), json.text()?) {
-            (JsonKind::Null, _) => {}
-            // What JSON did not have to escape needs no escape here.
-            (JsonKind::String | JsonKind::Number, Cow::Borrowed(text)) => out.extend_from_slice(text),
-            (_, text) => write_between_tabs(out, &text),
+        Value::Text(text) => append_part(out, buffer, text),
+        Value::Json(json) => match json.plain_text() {
+            Some(text) => append_part(out, buffer, text),
+            None if json.kind() == JsonKind::Null => {}
+            None => write_between_tabs(out, &json.text()?),
         },
     }
     Ok(())
@@ -174,8 +178,10 @@ fn write_column(out: &mut Vec<u8>, value: Value<'_>, as_json: bool) -> Result<()
 
 impl KeyMaker {
     #[inline(always)]
-    fn write(&mut self, out: &mut Vec<u8>, values: &[Value<'_>]) -> Result<()> {
-        out.extend_from_slice(&self.start);
+    fn write(&mut self, out: &mut Vec<u8>, buffer: &[u8], values: &[Value<'_>]) -> Result<()> {
+        if let Some(place) = &self.place {
+            out.extend_from_slice(place);
+        }
         for (index, (place, name)) in self.folders.iter().enumerate() {
             let text = match values[*place] {
                 Value::Text(text) => Some(text.into()),
@@ -187,7 +193,7 @@ impl KeyMaker {
         }
         for (place, field, misfits) in &mut self.fields {
             let start = out.len();
-            *misfits += i64::from(!key::write_value(out, values[*place], field.reading)?);
+            *misfits += i64::from(!key::write_value(out, buffer, values[*place], field.reading)?);
             if field.is_reversed {
                 key::reverse(&mut out[start..]);
             }
