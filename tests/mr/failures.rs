@@ -98,3 +98,22 @@ fn the_commands_work_is_kept_if_it_cannot_be_converted() {
     let ran = sandbox.run("mr in --map cat --to parquet -o out").exits(1).says(&["line 2", "kept in"]);
     assert_eq!(printed(&sandbox, ran.stderr.split_whitespace().last().unwrap()), sandbox.read("in"));
 }
+
+#[test]
+fn what_would_change_a_value_unseen_is_told() {
+    let sandbox = with_file("in.jsonl", "{\"k\":\"a\",\"n\":1}\n");
+    for options in ["--sort-by k", "--partition-by k"] {
+        sandbox
+            .run(&format!("mr in.jsonl --columns k --combine cat --reduce cat {options} -o out"))
+            .exits(1)
+            .says(&["are text"]);
+    }
+    sandbox
+        .run("mr in.jsonl --partition-by k --reduce 'tr a b' -o out")
+        .exits(1)
+        .says(&["folder k=a", "\"b\""]);
+    sandbox.ok("mr in.jsonl --map 'cat; echo oops' --group-by k").says(&["no JSON object"]);
+    sandbox.write("array.json", "[{\"a\":1}]\n");
+    assert_eq!(printed(&sandbox, "array.json --to jsonl"), "[{\"a\":1}]\n");
+    sandbox.run("mr array.json --to csv").exits(1).says(&["not a JSON object"]);
+}

@@ -49,7 +49,7 @@ fn a_group_reaches_one_reducer_in_order_whatever_stores_it() {
         "in.jsonl --sort-by ts",
         "table --sort-by 2",
         "sheet --sort-by ts:n",
-        "in.jsonl --sort-by ts --combine cat",
+        "in.jsonl --sort-by ts:n --combine cat",
     ] {
         let job = format!(
             "{input} --columns user,ts --group-by user --reduce 'awk -f first.awk' --parts 3 {SMALL_SPLITS}"

@@ -142,3 +142,22 @@ fn the_script_of_all_runners_passes_here() {
     let root = sandbox.path("").display().to_string();
     run_script(&sandbox, &root, "-D howdah.resume=true", |line| sandbox.run(line));
 }
+
+#[test]
+fn lines_with_tabs_become_rows_and_come_back() {
+    let row = "{\"s\":\"a\\tb\\nC:\\\\new\",\"n\":1}\n";
+    let sandbox = with_file("in.jsonl", row);
+    sandbox.write("schema", r#"{"s": "string", "n": "int64"}"#).write("log", "{a} C:\\new\t2\n");
+    assert_eq!(printed(&sandbox, "in.jsonl --columns s,n --reduce cat --to jsonl --schema schema"), row);
+    printed(&sandbox, "in.jsonl --columns s,n --map cat --to csv -o sheet");
+    assert_eq!(printed(&sandbox, "sheet --columns 1"), printed(&sandbox, "in.jsonl --columns s"));
+    printed(&sandbox, "log --from text --partition-by 2 --to parquet --schema schema -o table");
+    assert_eq!(printed(&sandbox, "table/n=2"), "{\"s\":\"{a} C:\\\\new\",\"n\":2}\n");
+    assert_eq!(
+        bash(&sandbox, "printf 'a,b\\n1,2\\n' | howdah mr --from csv --columns 2").exits(0).stdout,
+        "2\n"
+    );
+    sandbox.write("empty.jsonl", "");
+    printed(&sandbox, "empty.jsonl --to parquet -o none");
+    assert_eq!(sandbox.names("none"), ["_SUCCESS"]);
+}

@@ -127,6 +127,10 @@ pub const INPUT_FOLDER_SCHEMA: &str = "howdah.input.folder-schema";
 pub const OUTPUT_SCHEMA: &str = "howdah.output.schema";
 /// Whether that schema was guessed from some rows. A value of another JSON type is then refused, and not converted.
 pub const OUTPUT_SCHEMA_IS_INFERRED: &str = "howdah.output.schema.inferred";
+/// `json` or `tabs`: what the lines are that become rows. By default the first one shows.
+pub const OUTPUT_LINES: &str = "howdah.output.lines";
+/// Whether `\t`, `\n`, `\r` and `\\` in a field between tabs stand for those bytes when it goes into a row.
+pub const OUTPUT_LINES_ARE_ESCAPED: &str = "howdah.output.lines.escaped";
 /// The fields that name the output's folders. If it is set, each record's key is its folder, and keys ascend.
 #[doc(hidden)]
 pub const OUTPUT_FOLDERS: &str = "howdah.output.folders";
@@ -181,6 +185,8 @@ pub(crate) const OWN: &[&str] = &[
     INPUT_FOLDER_SCHEMA,
     OUTPUT_SCHEMA,
     OUTPUT_SCHEMA_IS_INFERRED,
+    OUTPUT_LINES,
+    OUTPUT_LINES_ARE_ESCAPED,
     OUTPUT_FOLDERS,
     REPORT_JSON,
     RECORD_MAX_SIZE,

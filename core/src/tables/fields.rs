@@ -20,7 +20,11 @@ pub fn nearest_to<'a>(field: &str, others: impl Iterator<Item = &'a str>) -> Opt
 /// The error for a field that no record has, where they have `others`.
 pub fn missing<'a>(field: &str, others: impl Iterator<Item = &'a str>) -> Error {
     let hint = nearest_to(field, others).map(|near| format!("; the nearest is `{}`", near.escape_debug()));
-    let rule = if field.parse::<usize>().is_ok() { ". Numbered fields lie between tabs" } else { "" };
+    let rule = match (field.parse::<usize>(), &hint) {
+        (Ok(_), _) => ". Numbered fields lie between tabs",
+        (_, None) => ". Only JSON, Parquet and CSV have names; number the fields between tabs from 1",
+        _ => "",
+    };
     error!(Usage, "no record has the field `{field}`{}{rule}", hint.unwrap_or_default())
 }
 

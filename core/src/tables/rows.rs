@@ -1,8 +1,8 @@
 //! From records to rows.
 
-use crate::json::{Json, Schema, write_json_string};
+use crate::json::{Json, write_json_string};
 use crate::record::Record;
-use crate::{Result, bail};
+use crate::{Context, Result, bail, keys};
 
 /// Appends a field that is to stand between tabs, with `\t`, `\n`, `\r` and `\\` for those four bytes.
 #[inline]
@@ -15,21 +15,50 @@ pub fn write_between_tabs(out: &mut Vec<u8>, mut field: &[u8]) {
     out.extend_from_slice(field);
 }
 
+/// Undoes [`write_between_tabs`]. Any other backslash stays.
+fn unescaped(mut field: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::new();
+    loop {
+        let byte;
+        (byte, field) = match field {
+            [] => return plain,
+            [b'\\', b't', rest @ ..] => (b'\t', rest),
+            [b'\\', b'n', rest @ ..] => (b'\n', rest),
+            [b'\\', b'r', rest @ ..] => (b'\r', rest),
+            [b'\\', byte @ b'\\', rest @ ..] | [byte, rest @ ..] => (*byte, rest),
+        };
+        plain.push(byte);
+    }
+}
+
 /// Makes JSON objects of lines. The first line shows whether they are that already, or fields between tabs.
 #[derive(Default)]
 pub struct Rows {
     /// The names of the fields between tabs, if not their numbers.
     names: Option<Vec<String>>,
     is_json: Option<bool>,
+    is_escaped: bool,
     line: Vec<u8>,
     row: Vec<u8>,
 }
 
 impl Rows {
     /// Fields between tabs get the names of the schema's columns. With none they are called `1`, `2` and so on.
-    pub fn new(schema: Option<&Schema>) -> Self {
+    pub fn new(context: &Context) -> Result<Self> {
+        let schema = super::output_schema(context)?;
         let names = schema.map(|schema| schema.columns().map(|(name, _)| name.to_owned()).collect());
-        Self { names, ..Self::default() }
+        let is_json = match context.conf().get(keys::OUTPUT_LINES)?.as_deref() {
+            None => None,
+            Some(form @ ("json" | "tabs")) => Some(form == "json"),
+            Some(other) => bail!(Config, "{} is `{other}`, and must be json or tabs", keys::OUTPUT_LINES),
+        };
+        let is_escaped = context.conf().flag(keys::OUTPUT_LINES_ARE_ESCAPED, false)?;
+        Ok(Self { names, is_json, is_escaped, ..Self::default() })
+    }
+
+    /// Whether lines that start with this one are JSON.
+    pub fn are_json(&self, first: &[u8]) -> bool {
+        self.is_json.unwrap_or_else(|| is_meant_as_json(first))
     }
 
     /// The row of a record, not yet checked. A blank line is no row.
@@ -53,7 +82,10 @@ impl Rows {
                 None => write_json_string(&mut self.row, itoa::Buffer::new().format(index + 1).as_bytes()),
             }
             self.row.push(b':');
-            write_json_string(&mut self.row, field);
+            match self.is_escaped && field.contains(&b'\\') {
+                true => write_json_string(&mut self.row, &unescaped(field)),
+                false => write_json_string(&mut self.row, field),
+            }
         }
         self.row.push(b'}');
         Ok(Some(&self.row))

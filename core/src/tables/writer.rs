@@ -42,7 +42,7 @@ pub fn row_writer(
             Target::Waiting { spool, inference: Inference::new(need), start: Box::new(start) }
         }
     };
-    Ok(Box::new(Writer { context: context.clone(), rows: Rows::new(schema.as_ref()), target }))
+    Ok(Box::new(Writer { context: context.clone(), rows: Rows::new(context)?, target }))
 }
 
 type Start = dyn FnOnce(&Schema) -> Result<Box<dyn RowWriter>> + Send;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use howdah_core::format::{Codec, OutputFormat, RecordWriter, SchemaNeed, output_codec};
 use howdah_core::fs::ByteWriter;
 use howdah_core::record::{Batch, RecordTypes};
-use howdah_core::table::{Json, JsonKind, RowWriter, Schema, row_writer, write_between_tabs};
+use howdah_core::table::{Json, JsonKind, RowWriter, Rows, Schema, row_writer, write_between_tabs};
 use howdah_core::{Context, Result, bail};
 
 use crate::HEADER;
@@ -71,7 +71,10 @@ impl OutputFormat for CsvOutput {
         };
         match dialect.quotes {
             true => start_rows(file),
-            false => Ok(Box::new(TabWriter::Undecided(Some((file, Box::new(start_rows)))))),
+            false => Ok(Box::new(TabWriter::Undecided(
+                Rows::new(&self.context)?,
+                Some((file, Box::new(start_rows))),
+            ))),
         }
     }
 }
@@ -112,9 +115,7 @@ impl CsvWriter {
         let places = vec![None; schema.columns().len()];
         let mut writer =
             Self { dialect, schema: schema.clone(), file, pending: Vec::new(), fields: Vec::new(), places };
-        let are_numbers =
-            (1_usize..).zip(schema.columns()).all(|(number, (name, _))| name.parse() == Ok(number));
-        if dialect.has_header && !are_numbers {
+        if dialect.has_header && !writer.places.is_empty() {
             for (place, (name, _)) in writer.places.iter_mut().zip(schema.columns()) {
                 let start = writer.fields.len();
                 dialect.write_field(&mut writer.fields, name.as_bytes(), true);

@@ -3,13 +3,14 @@
 use howdah_core::format::RecordWriter;
 use howdah_core::fs::ByteWriter;
 use howdah_core::record::{Batch, RecordSink};
+use howdah_core::table::Rows;
 use howdah_core::{Result, error};
 
 type Start = dyn FnOnce(Box<dyn ByteWriter>) -> Result<Box<dyn RecordWriter>> + Send;
 
 /// The first line shows which it gets. Lines that are no rows keep their bytes.
 pub enum TabWriter {
-    Undecided(Option<(Box<dyn ByteWriter>, Box<Start>)>),
+    Undecided(Rows, Option<(Box<dyn ByteWriter>, Box<Start>)>),
     Lines(Box<dyn ByteWriter>),
     Rows(Box<dyn RecordWriter>),
 }
@@ -27,9 +28,9 @@ impl RecordSink for TabWriter {
                 }
                 Ok(file.write_all(&lines)?)
             }
-            Self::Undecided(waiting) => {
+            Self::Undecided(rows, waiting) => {
                 let Some(first) = batch.get(0) else { return Ok(()) };
-                let is_row = first.line(&mut spare)?.trim_ascii_start().starts_with(b"{");
+                let is_row = rows.are_json(first.line(&mut spare)?);
                 let (file, start_rows) =
                     waiting.take().ok_or_else(|| error!(Io, "the file could not be started"))?;
                 *self = if is_row { Self::Rows(start_rows(file)?) } else { Self::Lines(file) };
@@ -43,8 +44,8 @@ impl RecordWriter for TabWriter {
     fn close(self: Box<Self>) -> Result<()> {
         match *self {
             Self::Rows(rows) => rows.close(),
-            Self::Lines(file) | Self::Undecided(Some((file, _))) => Ok(file.finish()?),
-            Self::Undecided(None) => Ok(()),
+            Self::Lines(file) | Self::Undecided(_, Some((file, _))) => Ok(file.finish()?),
+            Self::Undecided(_, None) => Ok(()),
         }
     }
 }

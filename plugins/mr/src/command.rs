@@ -1,6 +1,6 @@
 //! Carries out a command: one job as a rule, and a second where the first must have ended to plan it.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use howdah_core::format::SchemaNeed;
 use howdah_core::fs::{CreateOptions, FsPath};
@@ -8,7 +8,7 @@ use howdah_core::job::{Counters, State};
 use howdah_core::resume::KeptJob;
 use howdah_core::table::{Schema, output_schema};
 use howdah_core::task::scratch_folder;
-use howdah_core::{Context, Error, ErrorKind, Job, Result, keys};
+use howdah_core::{Configuration, Context, Error, ErrorKind, Job, Result, bail, keys};
 
 use crate::inputs::{self, Inputs};
 use crate::jobs::{Ended, Jobs};
@@ -31,6 +31,11 @@ impl Jobs {
             inputs::choose_format(&self.context, options, conf)?;
             layout::choose_output(&self.context, options, conf)
         })?;
+        let is_binary =
+            options.compress.is_some() || layout::schema_need(reading.context())? == Some(SchemaNeed::Types);
+        if is_binary && options.folder().is_none() && std::io::stdout().is_terminal() {
+            bail!(Usage, "this output is not text, so it does not go to a terminal; add -o, or a pipe");
+        }
         let prints_lines = options.folder().is_none() && options.writes_plain_lines();
         if request.interim.is_none()
             && (prints_lines || options.limit.is_some())
@@ -50,11 +55,7 @@ impl Jobs {
         // Its copies of pipes last as long as it does.
         reading.set_output(output.as_str())?.copy_streams()?;
         let inputs = Inputs::list(reading.context())?;
-        if inputs.folders.columns().len() > 0
-            && reading.context().conf().get_raw(keys::INPUT_FOLDER_SCHEMA)?.is_none()
-        {
-            reading.set(keys::INPUT_FOLDER_SCHEMA, &inputs.folders)?;
-        }
+        reading.configure(|conf| describe_lines(request, &inputs, conf))?;
         let context = reading.context().clone();
         let mut layout = Layout::new(&context, options, &inputs)?;
         layout.step.mirrors = request.interim.clone().filter(|_| !request.mirrored.is_empty());
@@ -95,6 +96,7 @@ impl Jobs {
             options: rest,
             interim: Some(FsPath::local(scratch.path())?),
             mirrored: Vec::new(),
+            is_escaped: options.columns.iter().any(|column| column.name().is_some()),
         })?;
         self.ended.iter_mut().zip(counted).for_each(|(ended, mapped)| ended.counters = mapped.counters);
         Ok(())
@@ -111,6 +113,7 @@ impl Jobs {
             options: without_commands(options),
             interim: Some(interim.clone()),
             mirrored: Vec::new(),
+            is_escaped: context.conf().flag(keys::OUTPUT_LINES_ARE_ESCAPED, false)?,
         };
         let mut first = layout;
         if maps_first {
@@ -206,6 +209,12 @@ impl Jobs {
         if let Some((schema, is_inferred)) = schema {
             job.set(keys::OUTPUT_SCHEMA, schema)?.set(keys::OUTPUT_SCHEMA_IS_INFERRED, is_inferred)?;
         }
+        // Other programs refuse a file that has no columns.
+        let is_stated =
+            schema.is_some_and(|(_, is_inferred)| !is_inferred) || output_schema(&planned.context)?.is_some();
+        if !is_stated && layout::schema_need(&planned.context)? == Some(SchemaNeed::Types) {
+            job.set(keys::LAZY_OUTPUT_FORMAT, planned.context.conf().require(keys::OLD_OUTPUT_FORMAT)?)?;
+        }
         if options.folder().is_none() && self.runs_here()? {
             job.set(keys::RESUME, false)?;
             if planned.layout.parts == 0 && planned.has_its_columns()? {
@@ -236,6 +245,24 @@ impl Jobs {
             }),
         }
     }
+}
+
+/// Tells the formats what is known of the input's folders, and of the lines that the output gets.
+fn describe_lines(request: &Request, inputs: &Inputs, conf: &mut Configuration) -> Result<()> {
+    let (options, are_rows) = (&request.options, inputs.are_rows()?);
+    if inputs.folders.columns().len() > 0 && conf.get_raw(keys::INPUT_FOLDER_SCHEMA)?.is_none() {
+        conf.set(keys::INPUT_FOLDER_SCHEMA, &inputs.folders);
+    }
+    if request.is_escaped || are_rows && !options.columns.is_empty() {
+        conf.set(keys::OUTPUT_LINES_ARE_ESCAPED, true);
+    }
+    let is_text = request.interim.is_none() && matches!(options.from.as_deref(), Some("text" | "tsv"));
+    if !options.has_commands()
+        && (are_rows || is_text && options.input_fields().all(|field| field.name().is_none()))
+    {
+        conf.set(keys::OUTPUT_LINES, if are_rows { "json" } else { "tabs" });
+    }
+    Ok(())
 }
 
 /// The records that its job left out pass on to `output`.

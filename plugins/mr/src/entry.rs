@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use howdah_core::job::{JobReport, State};
+use howdah_core::job::{JobReport, State, warn};
 use howdah_core::{Context, ErrorKind, Job, Result, ResultExt, bail, keys};
 
 use crate::jobs::{Ended, Jobs};
@@ -89,6 +89,10 @@ fn settle(context: &Context, mut options: Options) -> Result<(Context, Request)>
     }
     options.overwrite |= conf.flag(keys::OUTPUT_OVERWRITE, false)?;
     if let Some(folder) = options.folder() {
+        let suffix = folder.rsplit_once('.').map_or("", |(_, suffix)| suffix);
+        if options.to.is_none() && ["csv", "parquet"].contains(&suffix) {
+            warn(format_args!("{folder} will be a folder of lines; for {suffix}, add --to {suffix}"));
+        }
         options.output = Some(context.storage().qualify(folder)?.into());
     }
     Ok((context.with_conf(conf), Request { options, ..Request::default() }))

@@ -55,8 +55,6 @@ pub enum Reading {
     Number,
     /// As a date or a time in ISO form.
     Time,
-    /// As a number if JSON would: the field was JSON before it was put between tabs.
-    Guess,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,6 +124,11 @@ impl Picker {
         place
     }
 
+    #[inline(always)]
+    pub fn has_names(&self) -> bool {
+        !self.named.is_empty()
+    }
+
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }
@@ -136,7 +139,7 @@ impl Picker {
 
     #[inline(always)]
     pub fn pick<'a>(&mut self, line: &'a [u8], picked: &mut Picked<'a>) -> Result<()> {
-        if !self.named.is_empty() {
+        if self.has_names() {
             self.finder.find(line, &mut picked.found)?;
             for (&place, found) in self.named.iter().zip(&picked.found) {
                 picked.values[place] = found.map_or(Value::Missing, Value::Json);

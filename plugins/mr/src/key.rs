@@ -64,10 +64,8 @@ fn write_other(out: &mut Vec<u8>, value: Value<'_>, reading: Reading) -> Result<
     match reading {
         Reading::Text => write_bytes(out, Tag::String, text),
         Reading::Time => write_time(out, text),
-        Reading::Guess if Json::parse(text).is_ok() && write_number(out, text) => {}
-        Reading::Guess if !text.is_empty() => write_bytes(out, Tag::String, text),
         Reading::Number if write_number(out, text.trim_ascii()) => {}
-        Reading::Guess | Reading::Number => {
+        Reading::Number => {
             return Ok(write_tag(out, Tag::Null) && text.trim_ascii().is_empty());
         }
     }

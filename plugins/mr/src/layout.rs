@@ -5,7 +5,7 @@ use std::sync::Arc;
 use howdah_core::format::{OutputFormat, SchemaNeed, SplitStrategy, sample_input};
 use howdah_core::job::JobClient;
 use howdah_core::record::Batch;
-use howdah_core::table::{ColumnType, Schema, fields};
+use howdah_core::table::{ColumnType, Schema, fields, output_schema};
 use howdah_core::{Configuration, Context, Result, bail, keys};
 
 use crate::field::{Field, KeyField, Reading};
@@ -18,6 +18,8 @@ use crate::{NAME, Options};
 /// The input for which another part is worth its cost, and the most that one should have to take.
 const BYTES_A_PART: (u64, u64) = (16 << 20, 1 << 30);
 const MOST_USUAL_PARTS: u64 = 10_000;
+/// A few columns of up to this much input make few runs even in a buffer of this size, which stays in the cache.
+const SMALL_SORT: (u64, u64) = (1 << 30, 8 << 20);
 /// How many keys of a sampled batch are kept, and how many bytes of each.
 const SAMPLED: (usize, usize) = (256, 128);
 
@@ -28,6 +30,7 @@ pub struct Layout {
     /// Whether the parts of a whole order lack their bounds, which only the mapper's output can show.
     pub needs_map_first: bool,
     workers: usize,
+    weight: u64,
 }
 
 /// Names the output's format and codec.
@@ -65,9 +68,18 @@ impl Layout {
             wants_rows && !options.has_commands() && step.columns.iter().all(|field| field.name().is_some());
         step.keeps_offsets = need.is_some() && options.map.is_none() && inputs.have_one_format();
         step.is_map_whole = options.per_file;
+        if let Some(schema) =
+            output_schema(context)?.filter(|_| step.columns.is_empty() && step.reduce.is_none())
+        {
+            for (name, field) in &mut step.folders {
+                let Field::Numbered(number) = field else { continue };
+                schema.columns().nth(*number - 1).into_iter().for_each(|(column, _)| *name = column.into());
+            }
+        }
 
         let workers = JobClient::new(context)?.workers()?;
-        let parts = count_parts(options, need.is_some(), inputs.weight()?, workers)?;
+        let weight = inputs.weight()?;
+        let parts = count_parts(options, need.is_some(), weight, workers)?;
         step.has_shuffle = parts > 0;
         step.is_reduce_whole = step.groups.is_empty() && (parts == 1 || !step.folders.is_empty());
         let has_ranges =
@@ -79,12 +91,12 @@ impl Layout {
             (0, groups) => Spread::Hash(groups),
             _ => Spread::Hash(1),
         };
-        Ok(Self { step, parts, needs_map_first, workers })
+        Ok(Self { step, parts, needs_map_first, workers, weight })
     }
 
     /// The layout of a job that only maps.
     pub fn of_mappers(&self, step: Step) -> Self {
-        Self { step, parts: 0, needs_map_first: false, workers: self.workers }
+        Self { step, parts: 0, needs_map_first: false, ..*self }
     }
 
     pub fn apply(&self, context: &Context, options: &Options, conf: &mut Configuration) -> Result<()> {
@@ -92,6 +104,10 @@ impl Layout {
         step.store(conf)?;
         conf.set(keys::REDUCES, self.parts);
         conf.set(keys::OLD_PARTITIONER, NAME);
+        let is_short = !step.columns.is_empty() && step.map.is_none() && step.combine.is_none();
+        if is_short && self.weight <= SMALL_SORT.0 && conf.get_raw(keys::SORT_BUFFER)?.is_none() {
+            conf.set(keys::SORT_BUFFER, SMALL_SORT.1);
+        }
         if !step.folders.is_empty() {
             conf.set(keys::OUTPUT_FOLDERS, list(step.folders.iter().map(|(name, _)| name.as_str())));
         }
@@ -193,7 +209,12 @@ fn fields_of(options: &Options, inputs: &Inputs) -> Result<Step> {
         let reading = match (key.reading, column_of(&found)) {
             (Reading::Text, Some(ColumnType::Date | ColumnType::Timestamp(..))) => Reading::Time,
             (Reading::Text, Some(ColumnType::String)) => Reading::Text,
-            (Reading::Text, _) if is_order && found.name().is_some() && field != found => Reading::Guess,
+            (Reading::Text, _) if is_order && field != found => {
+                bail!(
+                    Usage,
+                    "a combiner's columns are text, so sort by `{found}:n`, or pick the fields with --map"
+                )
+            }
             (reading, _) => reading,
         };
         if key.is_reversed && !is_order {
@@ -203,7 +224,15 @@ fn fields_of(options: &Options, inputs: &Inputs) -> Result<Step> {
     };
     let groups = options.group_by.iter().map(|key| resolve(key, false)).collect::<Result<_>>()?;
     let order = options.sort_by.iter().map(|key| resolve(key, true)).collect::<Result<_>>()?;
-    let folder = |field| Ok((in_record(field).to_string(), in_columns(in_record(field))?));
+    let folder = |field| match in_record(field) {
+        found if in_columns(found.clone())? != found => {
+            bail!(
+                Usage,
+                "a combiner's columns are text, so they cannot name folders; pick the fields with --map"
+            )
+        }
+        found => Ok((found.to_string(), found)),
+    };
     let folders = options.partition_by.iter().map(folder).collect::<Result<_>>()?;
 
     if let Some(schema) = &stated {

@@ -49,7 +49,7 @@ pub fn stated(step: &Step, inputs: &Inputs) -> Result<Option<Schema>> {
 /// The schema of some of the step's rows. A writer refuses any other row that does not fit it.
 pub fn guess(context: &Context, step: &Step, need: SchemaNeed) -> Result<Schema> {
     let mut shaper = Shaper::new(context, step, Work { picks_columns: true, makes_keys: false }, [0; 4]);
-    let (mut survey, mut shaped) = (Survey::new(context, need), Batch::default());
+    let (mut survey, mut shaped) = (Survey::new(context, need)?, Batch::default());
     sample_input(context, PROBES, |batch| {
         shaped.clear();
         shaper.shape(batch, &mut shaped).and_then(|()| survey.add(&shaped))
@@ -77,7 +77,7 @@ pub struct Surveyor(pub SchemaNeed);
 
 impl Stage for Surveyor {
     fn start<'a>(&'a self, task: &'a Task) -> Result<Box<dyn Operator + 'a>> {
-        Ok(Box::new(Survey::new(task.context(), self.0)))
+        Ok(Box::new(Survey::new(task.context(), self.0)?))
     }
 }
 
@@ -88,8 +88,8 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn new(context: &'a Context, need: SchemaNeed) -> Self {
-        Self { context, rows: Rows::new(None), inference: Inference::new(need) }
+    fn new(context: &'a Context, need: SchemaNeed) -> Result<Self> {
+        Ok(Self { context, rows: Rows::new(context)?, inference: Inference::new(need) })
     }
 
     fn add(&mut self, batch: &Batch) -> Result<()> {

@@ -20,6 +20,8 @@ pub struct Request {
     pub interim: Option<FsPath>,
     /// The fields that name its folders, which the output gets too.
     pub mirrored: Vec<String>,
+    /// Whether its lines come of columns, and so have their escapes.
+    pub is_escaped: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

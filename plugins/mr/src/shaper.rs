@@ -32,6 +32,8 @@ pub struct Shaper {
     keeps_names: bool,
     key: Option<KeyMaker>,
     lines: Batch,
+    /// The lines in which names were looked for, and that are no objects.
+    strays: i64,
 }
 
 struct KeyMaker {
@@ -69,7 +71,7 @@ impl Shaper {
         });
         let census = Census::new(picker.fields().len());
         let (context, keeps_names, lines) = (context.clone(), step.keeps_names, Batch::default());
-        Self { context, picker, census, columns, keeps_names, key, lines }
+        Self { context, picker, census, columns, keeps_names, key, lines, strays: 0 }
     }
 
     /// Fills the empty `out` from `input`, which is left in no set state.
@@ -118,6 +120,10 @@ impl Shaper {
     ) -> Result<()> {
         self.picker.pick(record.value(), picked)?;
         self.census.count(&picked.values);
+        if self.picker.has_names() && !record.value().starts_with(b"{") {
+            self.strays +=
+                i64::from(record.value().trim_ascii_start().first().is_some_and(|&first| first != b'{'));
+        }
         let data = out.data_mut();
         let start = data.len();
         if let Some(key) = &mut self.key {
@@ -154,6 +160,10 @@ impl Shaper {
         for (_, key, count) in self.key.iter().flat_map(|key| &key.fields).filter(|(.., count)| *count > 0) {
             let warning = format!("the field `{}` holds no number, and sorts as a missing one", key.field);
             task.counter(Counters::WARNINGS, &warning)?.add(*count);
+        }
+        if self.strays > 0 {
+            task.counter(Counters::WARNINGS, "a line is no JSON object, so its named fields are missing")?
+                .add(self.strays);
         }
         if counts_fields { self.census.report(task, self.picker.fields()) } else { Ok(()) }
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use howdah_core::record::{Batch, DataType, RecordSink, RecordSource, RecordTypes};
+use howdah_core::table::{JsonKind, find_fields, write_folder_name};
 use howdah_core::task::{Identity, Operator, Stage};
 use howdah_core::{Context, Pipeline, Result, Task, bail};
 use howdah_streaming::{Role, shell_stage};
@@ -171,6 +172,9 @@ impl Operator for Reducer<'_> {
             let mut spare = Batch::default();
             while let Some(folder) = records.next_folder()? {
                 let in_folder = |batch: &mut Batch| {
+                    if self.step.reduce.is_some() {
+                        check_folder(self.step, batch, &folder)?;
+                    }
                     put_in_folder(batch, &folder, &mut spare);
                     output.write(&mut spare)
                 };
@@ -179,6 +183,32 @@ impl Operator for Reducer<'_> {
             Ok(())
         })
     }
+}
+
+/// Refuses a reducer's row that names another folder than its own. Parquet would keep the folder's value alone.
+fn check_folder(step: &Step, batch: &Batch, folder: &[u8]) -> Result<()> {
+    for ((name, _), own) in step.folders.iter().zip(folder.split(|&byte| byte == b'/')) {
+        let (mut found, mut named) = ([None], Vec::new());
+        for record in batch.records() {
+            let (Ok(()), Some(value)) = (find_fields(record.value(), &[name], &mut found), found[0]) else {
+                continue;
+            };
+            named.clear();
+            write_folder_name(
+                &mut named,
+                name,
+                Some(&*value.text()?).filter(|_| value.kind() != JsonKind::Null),
+            )?;
+            if named != own {
+                bail!(
+                    Corrupt,
+                    "the reducer of the folder {} printed a row whose `{name}` is {value}",
+                    own.escape_ascii()
+                );
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The engine takes each record's key for its folder.

@@ -26,6 +26,8 @@ pub fn is_possible(context: &Context, options: &Options) -> Result<bool> {
     let needs_job = |key| conf.get_raw(key).is_ok_and(|value| value.is_some());
     Ok(options.reads_stdin_alone()
         && options.only_maps()
+        // Only a header that is read ahead tells which name a number stands for.
+        && (options.columns.iter().all(|column| column.name().is_some()) || format.is_some_and(|format| format.name() != "csv-rows"))
         && format.is_some_and(|format| FORMATS.contains(&format.name()))
         && ![keys::FILES, keys::ARCHIVES, keys::SKIP_MAX_RECORDS, keys::DRY_RUN].into_iter().any(needs_job)
         && JobClient::new(context)?.runs_here())
