@@ -60,12 +60,13 @@ pub mod table {
     //! [`Schema`]. An output format [takes them](crate::format::OutputFormat::needs_schema) through [`row_writer`].
 
     pub use crate::json::{ColumnType, Json, JsonKind, Schema, TimeUnit, find_fields, write_json_string};
-    pub use crate::tables::{RowWriter, output_schema, row_writer, with_folder_columns};
     #[doc(hidden)]
-    pub use crate::{
-        json::{FieldFinder, JsonChecker, Number},
-        tables::{Inference, Place, Rows, fields, folder_schema, write_between_tabs, write_folder_name},
+    pub use crate::json::{FieldFinder, JsonChecker, Number};
+    #[doc(hidden)]
+    pub use crate::tables::{
+        Inference, Place, Rows, fields, folder_schema, write_between_tabs, write_folder_name,
     };
+    pub use crate::tables::{RowWriter, output_schema, row_writer, with_folder_columns};
 }
 
 pub mod task {

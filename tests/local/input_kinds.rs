@@ -34,7 +34,7 @@ fn a_binary_file_is_named_in_every_format_that_reads_text() {
         ("z", "zstd data", ".zst"),
         ("zip", "ZIP", "unpack"),
         ("tar", "(.tar)", "unpack"),
-        ("parquet", "Parquet", "export"),
+        ("parquet", "Parquet", "-inputformat parquet"),
         ("avro", "Avro", "export"),
         ("a.lzo", "(.lzo)", "decompress"),
         ("png", "(.png)", "whole-file"),

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::fmt::{self, Display};
 use std::io;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +63,8 @@ struct Details {
     kind: ErrorKind,
     message: String,
     retryable: bool,
+    #[serde(skip)]
+    io_cause: Option<Arc<AssertUnwindSafe<io::Error>>>,
 }
 
 impl Error {
@@ -68,7 +72,7 @@ impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         let retryable = matches!(kind, ErrorKind::Io | ErrorKind::Task | ErrorKind::Other);
-        Self(Box::new(Details { kind, message: message.to_string(), retryable }))
+        Self(Box::new(Details { kind, message: message.to_string(), retryable, io_cause: None }))
     }
 
     /// Makes an error of a caught panic.
@@ -81,6 +85,11 @@ impl Error {
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The failure of the system that it was made of, with its error number. It stays in the process that met it.
+    pub fn io_cause(&self) -> Option<&io::Error> {
+        self.0.io_cause.as_deref().map(|cause| &cause.0)
     }
 
     /// Whether another attempt could succeed with nothing changed.
@@ -159,7 +168,11 @@ impl<E: std::error::Error + 'static> From<E> for Error {
                 message = format!("{message}: {cause}");
             }
         }
-        Self::new(io_error.map_or(ErrorKind::Other, kind_of), message)
+        let mut made = Self::new(io_error.map_or(ErrorKind::Other, kind_of), message);
+        let mut owned = Some(error);
+        let cause = (&mut owned as &mut dyn Any).downcast_mut::<Option<io::Error>>();
+        made.0.io_cause = cause.and_then(Option::take).map(|cause| Arc::new(AssertUnwindSafe(cause)));
+        made
     }
 }
 
@@ -183,6 +196,9 @@ fn kind_of(error: &io::Error) -> ErrorKind {
 ///
 /// let error = "ten".parse::<u32>().context(|| "line 7").unwrap_err();
 /// assert!(error.to_string().starts_with("line 7: "));
+///
+/// let error = std::fs::read("/no/such/file").context(|| "the input").unwrap_err();
+/// assert_eq!(error.io_cause().and_then(|cause| cause.raw_os_error()), Some(2));
 /// ```
 pub trait ResultExt<T> {
     /// Converts the error, and puts `place()` in front of its message.

@@ -117,6 +117,8 @@ pub const OPAQUE_SPLITS: &str = "howdah.staged.opaque-splits";
 pub const INPUT_TAGS: &str = "howdah.input.tags";
 /// Whether a file of a known binary kind may be read as text.
 pub(crate) const INPUT_BINARY: &str = "howdah.input.binary";
+/// Whether map tasks are numbered in input order, whatever their strategy does.
+pub const SPLIT_IN_ORDER: &str = "howdah.split.in-order";
 /// The encoding of text input, if it is not UTF-8.
 pub const INPUT_ENCODING: &str = "howdah.input.encoding";
 /// The only fields of the input's rows that the job reads, with commas between.
@@ -178,6 +180,7 @@ pub(crate) const OWN: &[&str] = &[
     SPLIT_STRATEGY,
     SPLIT_SHARE,
     SPLIT_WORKERS,
+    SPLIT_IN_ORDER,
     INPUT_TAGS,
     INPUT_BINARY,
     INPUT_ENCODING,

@@ -234,10 +234,12 @@ impl dyn SplitStrategy {
     }
 
     /// The splits of `files` in the order of their tasks: as in Hadoop the longest first, unless the strategy
-    /// [keeps its own](SplitStrategy::keeps_order).
+    /// [keeps its own](SplitStrategy::keeps_order) or `howdah.split.in-order` is set.
     pub fn tasks(&self, context: &Context, files: &[InputFile]) -> Result<Vec<Split>> {
         let mut splits = self.plan(context, files)?;
-        if !self.keeps_order() {
+        if context.conf().flag(keys::SPLIT_IN_ORDER, false)? {
+            splits.sort_by_key(Split::place);
+        } else if !self.keeps_order() {
             splits.sort_by_cached_key(|split| std::cmp::Reverse(split.bytes()));
         }
         Ok(splits)

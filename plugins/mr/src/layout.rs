@@ -11,7 +11,7 @@ use howdah_core::{Configuration, Context, Result, bail, keys};
 use crate::field::{Field, KeyField, Reading};
 use crate::inputs::Inputs;
 use crate::shaper::{Shaper, Work};
-use crate::spread::{Bound, STRATEGY, Spread};
+use crate::spread::{Bound, Spread};
 use crate::step::Step;
 use crate::{NAME, Options};
 
@@ -126,12 +126,11 @@ impl Layout {
         } else {
             <dyn SplitStrategy>::chosen(context, "balanced")?
         };
+        conf.set(keys::SPLIT_STRATEGY, strategy);
         if step.has_key_fields() {
-            conf.set(keys::SPLIT_STRATEGY, strategy);
             return Ok(());
         }
-        conf.set(STRATEGY, strategy);
-        conf.set(keys::SPLIT_STRATEGY, NAME);
+        conf.set(keys::SPLIT_IN_ORDER, true);
         // Each part is then the output of as many tasks as any other.
         if self.parts > 1 && conf.get_raw(keys::MAPS)?.is_none() {
             conf.set(keys::MAPS, self.workers.next_multiple_of(self.parts));

@@ -26,7 +26,7 @@ mod stream;
 use std::sync::Arc;
 
 use howdah_core::commit::OutputCommitter;
-use howdah_core::format::{InputFormat, OutputFormat, SplitStrategy};
+use howdah_core::format::{InputFormat, OutputFormat};
 use howdah_core::job::JobProgram;
 use howdah_core::resume::Ingredients;
 use howdah_core::task::Partitioner;
@@ -57,9 +57,6 @@ pub fn register(registry: &mut Registry) -> Result<()> {
             "for `howdah mr`: lines, named .jsonl if they are JSON",
             |context| Ok(Arc::new(formats::Lines::new(context)?)),
         ),
-        Plugin::new::<dyn SplitStrategy>(NAME, "for `howdah mr`: tasks in input order", |_| {
-            Ok(Arc::new(spread::InOrder))
-        }),
         Plugin::new::<dyn Partitioner>(NAME, "for `howdah mr`: by group, by range or by place", |context| {
             Ok(Arc::new(Step::of(context.conf())?.spread))
         }),

@@ -1,15 +1,11 @@
-//! Shares the input among mappers, and records among parts.
+//! Shares records among parts.
 
-use howdah_core::format::{InputFile, Split, SplitStrategy};
 use howdah_core::record::RecordTypes;
 use howdah_core::task::Partitioner;
-use howdah_core::{Context, Result, Task, keys};
+use howdah_core::{Result, Task, keys};
 use serde::{Deserialize, Serialize};
 
 use crate::key;
-
-/// The strategy whose splits [`InOrder`] sorts.
-pub const STRATEGY: &str = "howdah.mr.strategy";
 
 /// Which part a key goes to.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -41,21 +37,5 @@ impl Partitioner for Spread {
             Self::Place => key.first_chunk().map_or(0, |&place| u32::from_be_bytes(place)),
         };
         Ok(((u64::from(share) * partitions as u64) >> 32) as usize)
-    }
-}
-
-/// Numbers another strategy's splits in input order, so that their parts are in that order too.
-pub struct InOrder;
-
-impl SplitStrategy for InOrder {
-    fn plan(&self, context: &Context, files: &[InputFile]) -> Result<Vec<Split>> {
-        let inner = context.plugin::<dyn SplitStrategy>(&context.conf().get_or(STRATEGY, "balanced")?)?;
-        let mut splits = inner.plan(context, files)?;
-        splits.sort_by_key(Split::place);
-        Ok(splits)
-    }
-
-    fn keeps_order(&self) -> bool {
-        true
     }
 }
