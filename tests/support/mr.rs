@@ -49,5 +49,5 @@ pub fn run_script(sandbox: &Sandbox, root: &str, runner: &str, far: impl Fn(&str
     far(&format!("mr {root}/copy.jsonl --group-by usr -o {root}/none {runner}"))
         .exits(1)
         .says(&["nearest is `user`"]);
-    assert!(!far(&format!("fs -ls {root}")).exits(0).stdout.contains("howdah-mr"));
+    assert!(!far(&format!("fs -ls {root}/")).exits(0).stdout.contains("howdah-mr"));
 }

@@ -68,7 +68,8 @@ impl<'a> Cursor<'a> {
             packed: segment.coding.is_packed.then(|| Box::new(Blocks::new(segment, start..end))),
         };
         while cursor.advance()?.is_some() {
-            if cursor.key().bytes() >= cursor.window.from {
+            // The C library compares with an empty slice, which points nowhere, very slowly.
+            if cursor.window.from.is_empty() || cursor.key().bytes() >= cursor.window.from {
                 return Ok(Some(cursor));
             }
         }

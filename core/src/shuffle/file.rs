@@ -29,6 +29,7 @@ pub(super) const PACKED_SUFFIX: &str = ".lz4run";
 const ENTRY: usize = 5 * 8 + 4;
 /// A process keeps at most this many shuffle files open, to merge from them without a copy.
 const MOST_OPEN: usize = 256;
+/// Segments that are smaller on average are read together.
 const WORTH_OPENING: u64 = 256 << 10;
 /// A worker's reducers have neighbouring partitions, so a table is read a page at a time.
 const LARGEST_PAGE: usize = 256 << 10;
@@ -75,7 +76,7 @@ impl ShuffleFile {
         let extents = self.extents(fetch)?;
         let mut segments = vec![None; self.members as usize];
         let Some((first, last)) = extents.first().zip(extents.last()) else { return Ok(segments) };
-        let store = Arc::new(self.piece(fetch, first.offset..last.offset + last.len())?);
+        let store = Arc::new(self.piece(fetch, first.offset..last.offset + last.len(), extents.len())?);
         let coding = Coding { is_checksummed: true, is_packed: self.path.name().ends_with(PACKED_SUFFIX) };
         for extent in &extents {
             let within =
@@ -86,9 +87,10 @@ impl ShuffleFile {
         Ok(segments)
     }
 
-    fn piece(&self, fetch: &Fetch<'_>, bytes: Range<u64>) -> Result<Store> {
+    fn piece(&self, fetch: &Fetch<'_>, bytes: Range<u64>, segments: usize) -> Result<Store> {
         let len = bytes.end - bytes.start;
-        let may_stay_open = len >= WORTH_OPENING && fetch.files * fetch.shuffle.budget.threads <= MOST_OPEN;
+        let may_stay_open =
+            len >= WORTH_OPENING * segments as u64 && fetch.files * fetch.shuffle.budget.threads <= MOST_OPEN;
         if let Some(here) = fetch.storage.local_path(&self.path)?.filter(|_| may_stay_open) {
             fetch.reads.fetch_add(1, Relaxed);
             // Opened only for reading, so a reducer that frees its input cannot harm it.

@@ -44,11 +44,15 @@ impl Shuffle {
         let mut extents = Vec::new();
         let mut offset = MAGIC.len() as u64 + 1;
         let mut widest_blocks = vec![0; members.len()];
+        // Searching each of many small runs for each partition would miss the cache at every step.
+        let mut unwritten: Vec<Vec<_>> = (members.iter())
+            .map(|maps| maps.iter().flat_map(MapOutput::runs).map(|run| run.segments().peekable()).collect())
+            .collect();
         for slot in 0..partitions * members.len() {
             cancel.check()?;
             let member = slot % members.len();
-            let runs = members[member].iter().flat_map(MapOutput::runs);
-            let segments = runs.filter_map(|run| run.segment(slot / members.len())).collect();
+            let is_due = |segment: &Segment| segment.extent.partition == slot / members.len();
+            let segments = unwritten[member].iter_mut().filter_map(|run| run.next_if(is_due)).collect();
             if let Some((written, widest)) =
                 write_segment(&shorten(self, segments, cancel)?, is_packed, &mut file)?
             {

@@ -66,8 +66,16 @@ pub struct Run {
 impl Run {
     pub fn segment(&self, partition: usize) -> Option<Segment> {
         let index = self.extents.binary_search_by_key(&partition, |extent| extent.partition).ok()?;
-        let Self { coding, widest_block, .. } = *self;
-        Some(Segment { store: self.store.clone(), extent: self.extents[index], coding, widest_block })
+        Some(self.segment_at(self.extents[index]))
+    }
+
+    /// Its segments, in the order of their partitions.
+    pub fn segments(&self) -> impl Iterator<Item = Segment> {
+        self.extents.iter().map(|&extent| self.segment_at(extent))
+    }
+
+    fn segment_at(&self, extent: Extent) -> Segment {
+        Segment { store: self.store.clone(), extent, coding: self.coding, widest_block: self.widest_block }
     }
 
     pub fn digest(&self) -> u64 {
