@@ -47,8 +47,8 @@ impl Drop for Disk {
 
 /// Lets a job commit while the tracker's disk is full. Gives its id, and that of its process.
 fn commit_on_a_full_disk(tracker: &Tracker, disk: &Disk) -> (String, Pid) {
-    // The reducer's log is longer than what is left of the journal's last block.
-    let reducer = "#!/bin/sh\necho $PPID > supervisor\nseq 5000 >&2\ncat\n";
+    // The reducer's counters take more room than the journal's last block has, or than the job's end frees.
+    let reducer = "#!/bin/sh\necho $PPID > supervisor\nseq -f reporter:counter:own,%0200g,1 2000 >&2\ncat\n";
     tracker.script("reduce.sh", reducer);
     let id = tracker.submit_gated("out", "-reducer reduce.sh");
     tracker.await_start("out");
