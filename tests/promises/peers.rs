@@ -66,6 +66,8 @@ fn an_old_tracker_is_a_sound_runner_to_a_new_program() {
     let mut conf = Configuration::defaults();
     conf.set("hadoop.tmp.dir", tracker.beside("tmp").display());
     conf.set(keys::TRACKER, &tracker.address);
+    // The old tracker lacks some of today's plugins, so a program is shipped, and a test's own is no worker.
+    conf.set(keys::PROGRAM_PATH, HOWDAH);
     conf.set("howdah.rpc.token.file", tracker.beside("home/tracker/admin.token").display());
     let context = Context::new(conf, Registry::linked().unwrap());
     howdah::testing::check_runner(&context, &FsPath::local(tracker.path("")).unwrap()).unwrap();
