@@ -10,7 +10,7 @@ use howdah_core::protocol::PROTOCOL_VERSION;
 use howdah_core::{Error, ErrorKind, Result, bail, error};
 use howdah_runner_rpc::refusal::{refuse, refuse_as};
 use howdah_runner_rpc::wire::submit_request::Part;
-use howdah_runner_rpc::wire::{self, JobRef, Nothing, tracker_server};
+use howdah_runner_rpc::wire::{self, JobRef, Nothing, attempts_server, tracker_server};
 use howdah_runner_rpc::{ACTING_HEADER, HEARTBEAT, PIECE, plugin_marks};
 use tokio::sync::Semaphore;
 use tonic::metadata::MetadataMap;
@@ -29,6 +29,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 type Reply<T> = Result<Response<T>, Status>;
 type Messages<T> = BoxStream<'static, Result<T, Status>>;
 
+#[derive(Clone)]
 pub struct Calls {
     tracker: Arc<Tracker>,
     submissions: Arc<Semaphore>,
@@ -257,6 +258,17 @@ impl tracker_server::Tracker for Calls {
                 .filter(|total| ["PREP", "RUNNING"].contains(&&*total.state));
             let active_jobs = active.map(|total| total.jobs).sum();
             Ok(wire::Cluster { nodes: 1, slots: tracker.settings.slots as u64, active_jobs })
+        })
+        .await
+    }
+}
+
+#[howdah_core::async_trait]
+impl attempts_server::Attempts for Calls {
+    async fn running(&self, request: Request<JobRef>) -> Reply<wire::RunningAttempts> {
+        self.about(request, |tracker, job| {
+            let attempts = tracker.shown(job.status).running.into_iter().map(Into::into).collect();
+            Ok(wire::RunningAttempts { attempts })
         })
         .await
     }

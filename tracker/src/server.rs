@@ -10,10 +10,12 @@ use futures_util::StreamExt;
 use howdah_core::job::warn;
 use howdah_core::{Context, Result, ResultExt, bail, host};
 use howdah_runner_rpc::transport::{Address, Connection, Listener, Transport};
+use howdah_runner_rpc::wire::attempts_server::AttemptsServer;
 use howdah_runner_rpc::wire::tracker_server::TrackerServer;
 use howdah_runner_rpc::{HEARTBEAT, MAX_MESSAGE, state_folder};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::runtime::{Builder, Runtime};
+use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
 
 use crate::job::account::Account;
@@ -82,8 +84,9 @@ impl Server {
     /// Serves until the process ends. That may happen at any moment: jobs go on, and the next tracker adopts them.
     pub fn run(self) -> Result<()> {
         self.tracker.recover()?;
-        let calls =
-            TrackerServer::new(rpc::Calls::new(self.tracker.clone())).max_decoding_message_size(MAX_MESSAGE);
+        let calls = rpc::Calls::new(self.tracker.clone());
+        let calls = Routes::new(TrackerServer::new(calls.clone()).max_decoding_message_size(MAX_MESSAGE))
+            .add_service(AttemptsServer::new(calls));
         let calls = tonic::transport::Server::builder()
             .http2_keepalive_interval(Some(3 * HEARTBEAT))
             .max_concurrent_streams(1000)

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use howdah_core::fs::FsPath;
-use howdah_core::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, TaskEvent};
+use howdah_core::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, State, TaskEvent};
 use howdah_core::protocol::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
 use howdah_core::task::scratch_folder;
 use howdah_core::{Context, Error, ErrorKind, Result, async_trait, bail, block_on, error};
@@ -17,12 +17,14 @@ use tempfile::TempDir;
 use tokio::sync::{OnceCell, mpsc};
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
-use tonic::{Response, Status, Streaming};
+use tonic::{Code, Response, Status, Streaming};
 
+use crate::convert::running_of;
 use crate::program::Program;
 use crate::token::Credentials;
 use crate::transport::{Address, Transport};
 use crate::upload::Upload;
+use crate::wire::attempts_client::AttemptsClient;
 use crate::wire::tracker_client::TrackerClient;
 use crate::wire::{self, Nothing};
 use crate::{HEARTBEAT, MAX_MESSAGE, keys, refusal};
@@ -38,6 +40,7 @@ type Stub = TrackerClient<InterceptedService<Channel, Credentials>>;
 pub(crate) struct RpcRunner {
     context: Context,
     stub: Stub,
+    attempts: AttemptsClient<InterceptedService<Channel, Credentials>>,
     line: Line,
     hello: OnceCell<wire::HelloReply>,
     /// Holds the jobs that are staged here for upload, and what was fetched for replay.
@@ -103,9 +106,12 @@ impl RpcRunner {
         let endpoint = Endpoint::from_static("http://tracker").connect_timeout(CONNECT_LIMIT);
         let endpoint = endpoint.http2_keep_alive_interval(HEARTBEAT);
         let channel = block_on(async { endpoint.connect_with_connector_lazy(connector) });
-        let stub = TrackerClient::with_interceptor(channel, Credentials::find(conf, &address)?);
+        let credentials = Credentials::find(conf, &address)?;
+        let attempts = AttemptsClient::with_interceptor(channel.clone(), credentials.clone());
+        let stub = TrackerClient::with_interceptor(channel, credentials);
         Ok(Self {
             context: context.clone(),
+            attempts: attempts.max_decoding_message_size(MAX_MESSAGE),
             stub: stub.max_decoding_message_size(MAX_MESSAGE),
             line: Line { address, limit: conf.duration(keys::TIMEOUT, second)?.unwrap_or(30 * second) },
             hello: OnceCell::new(),
@@ -226,7 +232,18 @@ impl SubmissionProtocol for RpcRunner {
     }
 
     async fn status(&self, job: &JobId) -> Result<JobStatus> {
-        self.line.call(self.stub().status(named(job))).await?.try_into()
+        let mut status: JobStatus = self.line.call(self.stub().status(named(job))).await?.try_into()?;
+        if status.state == State::Running {
+            let running = async {
+                match self.attempts.clone().running(named(job)).await {
+                    Err(refusal) if refusal.code() == Code::Unimplemented => Ok(Vec::new()),
+                    reply => reply.map(|reply| reply.into_inner().attempts),
+                }
+            };
+            status.running =
+                self.line.wait(running).await?.into_iter().map(running_of).collect::<Result<_>>()?;
+        }
+        Ok(status)
     }
 
     async fn watch(&self, job: &JobId) -> Result<BoxStream<'static, Result<JobStatus>>> {

@@ -69,7 +69,7 @@ impl From<RunningAttempt> for wire::RunningAttempt {
     }
 }
 
-fn running_of(sent: wire::RunningAttempt) -> Result<RunningAttempt> {
+pub(crate) fn running_of(sent: wire::RunningAttempt) -> Result<RunningAttempt> {
     let mut running = RunningAttempt::new(sent.attempt.parse()?, sent.started);
     running.worker = sent.worker;
     running.input = ranges_of(sent.input)?;
@@ -119,7 +119,6 @@ impl From<JobStatus> for wire::JobStatus {
             started: status.started,
             finished: status.finished,
             failure: status.failure.map(Into::into),
-            running: status.running.into_iter().map(Into::into).collect(),
         }
     }
 }
@@ -136,7 +135,6 @@ impl TryFrom<wire::JobStatus> for JobStatus {
         (status.state, status.started, status.finished) = (state, sent.started, sent.finished);
         (status.map_progress, status.reduce_progress) = (sent.map_progress, sent.reduce_progress);
         (status.message, status.failure) = (sent.message, sent.failure.map(failure_of).transpose()?);
-        status.running = sent.running.into_iter().map(running_of).collect::<Result<_>>()?;
         Ok(status)
     }
 }
