@@ -6,6 +6,7 @@
 import sys
 
 import duckdb  # type: ignore[import-not-found, unused-ignore]  # Only in the benchmark's venv.
+from duckdb_job import connect
 
 JOBS = {
     "order": ("from events order by user, ts", "format json"),
@@ -20,16 +21,9 @@ JOBS = {
 
 
 def main(job: str, threads: str, folder: str, output: str) -> None:
-    database = duckdb.connect(
-        config={
-            "threads": threads,
-            "preserve_insertion_order": False,
-            "temp_directory": f"{output}.spill",
-        }
-    )
     query, form = JOBS[job]
     reader = "read_parquet" if folder.endswith("parquet") else "read_ndjson"
-    database.execute(
+    connect(threads, output).execute(
         f"copy (with events as (from {reader}($input)) {query}) to $output ({form})",
         {"input": f"{folder}/*", "output": output},
     )

@@ -42,15 +42,18 @@ QUERIES = {
 }
 
 
-def main(job: str, threads: str, source: str, output: str) -> None:
-    database = duckdb.connect(
+def connect(threads: str, output: str) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(
         config={
             "threads": threads,
             "preserve_insertion_order": False,
             "temp_directory": f"{output}.spill",
         }
     )
-    database.execute(
+
+
+def main(job: str, threads: str, source: str, output: str) -> None:
+    connect(threads, output).execute(
         f"copy ({QUERIES[job]}) to $output"
         " (format csv, delimiter '\t', quote '', escape '', header false)",
         {"input": source, "output": output},

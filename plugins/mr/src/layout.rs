@@ -237,11 +237,11 @@ fn fields_of(options: &Options, inputs: &Inputs) -> Result<Step> {
     if let Some(schema) = &stated {
         let keyed = options.key_fields().filter(|_| step.map.is_none()).map(in_record);
         let read: Vec<Field> = step.columns.iter().cloned().chain(keyed).collect();
+        let names = names_in(schema);
         if let Some(name) = read.iter().filter_map(Field::name).find(|name| schema.field(name).is_none()) {
-            return Err(fields::missing(name, names_in(schema).iter().map(String::as_str)));
+            return Err(fields::missing(name, names.iter().map(String::as_str)));
         }
         // A map or a column of JSON may have any member, and only its rows can tell.
-        let names = names_in(schema);
         step.are_fields_stated =
             read.iter().all(|field| names.iter().any(|name| Some(&**name) == field.name()));
     }
