@@ -303,3 +303,27 @@ fn a_map_that_writes_the_same_again_leaves_finished_reducers_alone() {
     assert_eq!(take_ran(&sandbox), "m1 r2");
     assert_complete(&sandbox);
 }
+
+/// Maps with little for each reducer are merged in another way than large ones, and one file may hold both.
+#[test]
+fn small_maps_for_many_reducers_give_the_same_parts_through_files() {
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(7);
+    for file in 0..700 {
+        let mut line = |number| {
+            let stem = "k".repeat([0, 4, 5, 6, 7, 12, 14][random.usize(..7)]);
+            let tail: String = (0..random.usize(..3)).map(|_| random.char('j'..='l')).collect();
+            format!("{stem}{tail}\t{file}.{number}\n")
+        };
+        let lines = if file == 690 { 5000 } else { file % 30 };
+        sandbox.write(&format!("in/{file:03}"), (0..lines).map(&mut line).collect::<String>());
+    }
+    for inputs in ["in/[0-5]*", "in"] {
+        for more in ["", "-D howdah.memory=1m -D mapreduce.map.output.compress=true"] {
+            let job = format!("streaming -D mapreduce.job.reduces=5 {more} -input {inputs} -overwrite");
+            sandbox.ok(&format!("{job} -output wanted"));
+            sandbox.ok(&format!("{job} -output out -D howdah.resume=true"));
+            assert_complete(&sandbox);
+        }
+    }
+}

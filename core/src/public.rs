@@ -84,6 +84,8 @@ pub mod task {
     pub use crate::engine::pipeline::{Identity, Pipeline, Stage};
     pub use crate::engine::staged::StagedJob;
     pub use crate::machine::scratch::{scratch_folder, sweep_work_folders};
+    #[doc(hidden)]
+    pub use crate::shuffle::KeyRanges;
     pub use crate::shuffle::MapOutput;
     pub use crate::shuffle::combine::{Fold, Folded, Operator};
     pub use crate::shuffle::ordering::{Partitioner, SortOrder};

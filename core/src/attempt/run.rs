@@ -40,12 +40,22 @@ pub struct TaskRequest {
     pub sharers: usize,
     /// For a map: find up to this many records that fail the mapper, and leave them out.
     pub may_skip: u64,
+    /// For a map: its worker merges its output into a file before any reducer reads it.
+    #[serde(skip)]
+    pub(crate) is_merged_later: bool,
 }
 
 impl TaskRequest {
     /// Asks for `attempt`, alone in its process.
     pub fn new(attempt: AttemptId) -> Self {
-        Self { attempt, maps: Arc::default(), shuffle_folder: None, sharers: 1, may_skip: 0 }
+        Self {
+            attempt,
+            maps: Arc::default(),
+            shuffle_folder: None,
+            sharers: 1,
+            may_skip: 0,
+            is_merged_later: false,
+        }
     }
 }
 
@@ -197,7 +207,7 @@ impl StagedJob {
             part.close()?;
             None
         } else {
-            Some(self.engine.map(task, mapper, &mut input, split.place())?)
+            Some(self.engine.map(task, mapper, &mut input, split.place(), request.is_merged_later)?)
         };
         let scheme = split.ranges.first().map_or("file", |range| range.path.scheme());
         task.builtin.lock().count_bytes(BYTES_READ, scheme, reader.reader.bytes_read());

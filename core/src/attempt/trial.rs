@@ -147,7 +147,9 @@ pub(crate) fn run(
         let (mapper, mut input) = (&**engine.pipeline.mapper_for(tag.as_deref()), Batches(batches.iter()));
         attempt(TaskKind::Map, index, Some(split), &mut |task| match reduces {
             0 => Engine::map_into(task, mapper, &mut input, &mut result),
-            _ => engine.map(task, mapper, &mut input, (index as u64, 0)).map(|output| maps.push(output)),
+            _ => {
+                engine.map(task, mapper, &mut input, (index as u64, 0), false).map(|output| maps.push(output))
+            }
         })?;
     }
     for index in 0..reduces {

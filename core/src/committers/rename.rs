@@ -37,6 +37,7 @@ pub(super) struct RenameCommitter {
     sync: bool,
 }
 
+/// An attempt's message. It is null for one that wrote no file, as most maps do.
 #[derive(Serialize, Deserialize)]
 struct Prepared {
     attempt: AttemptId,
@@ -217,7 +218,7 @@ impl OutputCommitter for RenameCommitter {
     }
 
     fn holds(&self, output: &FsPath, winner: &CommitMessage) -> Result<bool> {
-        let Prepared { attempt, files } = winner.read()?;
+        let Some(Prepared { attempt, files }) = winner.read()? else { return Ok(true) };
         let own = attempt_folder(output, &attempt)?;
         let result = folder_of(output, attempt.task().job())?.join(RESULT);
         for file in &files {
@@ -244,7 +245,10 @@ impl OutputCommitter for RenameCommitter {
         let output = &output.link_target()?;
         let folder = folder_of(output, job)?;
         let result = folder.join(RESULT);
-        let winners = winners.iter().map(CommitMessage::read).collect::<Result<Vec<Prepared>>>()?;
+        let winners = winners
+            .iter()
+            .filter_map(|winner| winner.read().transpose())
+            .collect::<Result<Vec<Prepared>>>()?;
         let mut to_sync = match self.gather(output, &result, &winners) {
             Err(error) if error.kind() == ErrorKind::NotFound && self.is_published(output, &winners)? => {
                 return self.remove_folder(output, job);
@@ -330,6 +334,9 @@ impl AttemptOutput for AttemptFolder {
                 len,
                 version,
             }));
+        }
+        if files.is_empty() {
+            return Ok(CommitMessage::default());
         }
         CommitMessage::new(&Prepared { attempt: self.attempt.clone(), files })
     }

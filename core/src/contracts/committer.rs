@@ -1,6 +1,6 @@
 //! Publishing a job's output, so that readers see all of it under `_SUCCESS`, or no `_SUCCESS`.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -79,7 +79,8 @@ pub struct CommitMessage(Arc<RawValue>);
 
 impl Default for CommitMessage {
     fn default() -> Self {
-        Self(Box::<RawValue>::default().into())
+        static NULL: LazyLock<Arc<RawValue>> = LazyLock::new(|| Box::<RawValue>::default().into());
+        Self(NULL.clone())
     }
 }
 

@@ -1,6 +1,6 @@
 //! How much a worker takes and publishes at once, where every worker reads what each of them writes to the log.
 
-use super::{Attempt, Coordinator};
+use super::{Attempt, Coordinator, Success};
 
 /// In a stage of no more tasks than this, each is taken and published by itself.
 const FEW_TASKS: usize = 64;
@@ -42,7 +42,15 @@ impl Pace {
     }
 
     /// What a worker with `free` slots should take now: an interval's worth of waiting tasks, or else a race.
-    pub fn claim(&self, coordinator: &Coordinator, free: usize, now: u64) -> Vec<Attempt> {
+    ///
+    /// `held` are its successes that are not yet in the log. Early in a stage they alone tell how long a task takes.
+    pub fn claim<'a>(
+        &self,
+        coordinator: &Coordinator,
+        held: impl Iterator<Item = &'a Success>,
+        free: usize,
+        now: u64,
+    ) -> Vec<Attempt> {
         let Some(stage) = coordinator.ready_stages(self.stage).find(|&stage| coordinator.waiting(stage) > 0)
         else {
             let holds = coordinator.ready_stages(self.stage).map(|stage| self.hold(coordinator, stage, 0));
@@ -56,8 +64,8 @@ impl Pace {
         let waiting = coordinator.waiting(stage);
         let slot_millis = (self.interval() * self.slots as u64) as f64;
         // Until a task's time is known, it takes one for each slot.
-        let intervals_worth =
-            coordinator.mean_millis(stage).map_or(self.slots as f64, |mean| slot_millis / mean.max(0.5));
+        let mean = coordinator.mean_millis(stage).or_else(|| mean_of(held, stage));
+        let intervals_worth = mean.map_or(self.slots as f64, |mean| slot_millis / mean.max(0.5));
         let ahead =
             (intervals_worth as usize).min((waiting / (SHARES * self.workers)).next_multiple_of(self.slots));
         coordinator.next_attempts(
@@ -95,5 +103,28 @@ impl Pace {
                 // With no success to go by, nothing is slow, and the other workers may all be dead.
                 coordinator.mean_millis(attempt.stage).is_some() || idle <= WAIT_FOR_MEAN_MILLIS
             })
+    }
+}
+
+fn mean_of<'a>(successes: impl Iterator<Item = &'a Success>, stage: u32) -> Option<f64> {
+    let own = successes.filter(|success| success.attempts.iter().all(|attempt| attempt.stage == stage));
+    let (count, millis) =
+        own.fold((0, 0), |(count, sum), own| (count + own.attempts.len(), sum + own.millis));
+    (count > 0).then(|| millis as f64 / count as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::coordinator::{Plan, StagePlan};
+
+    #[test]
+    fn a_worker_takes_many_short_tasks_at_once_before_the_log_shows_any_success() {
+        let (coordinator, pace) =
+            (Coordinator::new(Plan::new(vec![StagePlan::new(10_000, &[])])), Pace::new(1, 4));
+        let first = pace.claim(&coordinator, [].iter(), 1, 0);
+        assert_eq!(first.len(), 1);
+        let held = Success { millis: 2, ..Success::new(first[0], 0, 0) };
+        assert_eq!(pace.claim(&coordinator, [held].iter(), 1, 0).len(), 250);
     }
 }

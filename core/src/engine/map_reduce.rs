@@ -57,6 +57,7 @@ impl Engine {
         mapper: &dyn Stage,
         input: &mut dyn RecordSource,
         place: (u64, u64),
+        is_merged_later: bool,
     ) -> Result<MapOutput> {
         let (fold, combiner) = match &self.pipeline.combiner {
             Some(Combine::Fold(fold)) => (Some(&**fold), None),
@@ -64,6 +65,7 @@ impl Engine {
             None => (None, None),
         };
         let mut collector = Collector::new(&self.shuffle, &self.ordering, fold, combiner)?;
+        collector.is_merged_later = is_merged_later;
         Self::map_into(task, mapper, input, &mut collector)?;
         let mut counters = Counters::default();
         let output = collector.finish(place, &mut counters)?;

@@ -1,6 +1,6 @@
 //! One process's reading of a job's log, and its way to add to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -37,7 +37,8 @@ pub(crate) struct Journal {
 
 struct Reading {
     coordinator: Coordinator,
-    outputs: BTreeMap<Attempt, MapOutput>,
+    /// The finished maps' outputs are either here or in `inputs`, as a job may have a million.
+    outputs: Vec<(Attempt, MapOutput)>,
     inputs: Option<Inputs>,
     /// None for a reader of entries alone.
     summary: Option<Arc<Mutex<Summary>>>,
@@ -55,17 +56,21 @@ impl Reading {
             page.entries.iter().flat_map(|entry| self.coordinator.handle(entry, now)).collect();
         let mut offered: BTreeMap<_, _> =
             page.outputs.iter().map(|(attempt, output)| (attempt, output)).collect();
-        for change in &changes {
+        let mut voided = BTreeSet::new();
+        for &change in &changes {
+            let (Change::Won(attempt) | Change::Voided(attempt)) = change else { continue };
+            if let Some(Inputs { attempts, outputs }) = self.inputs.take_if(|_| attempt.stage == MAPS) {
+                self.outputs = attempts.iter().copied().zip(outputs.iter().cloned()).collect();
+            }
             match change {
-                Change::Won(attempt) => {
-                    self.outputs.extend(offered.remove(attempt).map(|own| (*attempt, own.clone())))
+                Change::Won(_) => {
+                    self.outputs.extend(offered.remove(&attempt).map(|own| (attempt, own.clone())))
                 }
-                Change::Voided(attempt) => drop(self.outputs.remove(attempt)),
-                _ => {}
+                _ => drop(voided.insert(attempt)),
             }
-            if matches!(change, Change::Won(attempt) | Change::Voided(attempt) if attempt.stage == MAPS) {
-                self.inputs = None;
-            }
+        }
+        if !voided.is_empty() {
+            self.outputs.retain(|(attempt, _)| !voided.contains(attempt));
         }
         self.summary.iter().for_each(|summary| summary.lock().take(page, &changes));
     }
@@ -75,7 +80,7 @@ impl Journal {
     pub fn in_memory(plan: Plan, summary: Option<Arc<Mutex<Summary>>>) -> Self {
         let reading = Reading {
             coordinator: Coordinator::new(plan),
-            outputs: BTreeMap::new(),
+            outputs: Vec::new(),
             inputs: None,
             summary,
             opened: Instant::now(),
@@ -135,9 +140,11 @@ impl Journal {
 
     pub fn inputs(&mut self) -> Inputs {
         let Reading { inputs, outputs, .. } = &mut self.reading;
-        let gather = || Inputs {
-            attempts: outputs.keys().copied().collect(),
-            outputs: outputs.values().cloned().collect(),
+        let gather = || {
+            let mut all = std::mem::take(outputs);
+            all.sort_unstable_by_key(|&(attempt, _)| attempt);
+            let attempts = all.iter().map(|&(attempt, _)| attempt).collect();
+            Inputs { attempts, outputs: all.into_iter().map(|(_, output)| output).collect() }
         };
         inputs.get_or_insert_with(gather).clone()
     }

@@ -18,7 +18,8 @@ pub struct Summary {
     /// The count and time of all attempts.
     of_attempts: Counters,
     totals: Totals,
-    winners: BTreeMap<Attempt, Winner>,
+    /// By stage and task.
+    winners: [Vec<Option<Winner>>; 2],
     /// The latest failure of each task that has no winner, by stage and task.
     failures: BTreeMap<(u32, u32), Failure>,
     /// When each live attempt was taken.
@@ -27,6 +28,7 @@ pub struct Summary {
 
 /// A job may have a million, so each is small.
 struct Winner {
+    number: u32,
     /// Each counter's number in the [`Totals`], and its amount.
     counters: Box<[u8]>,
     commit: CommitMessage,
@@ -78,7 +80,7 @@ impl Summary {
             events: Vec::new(),
             of_attempts: Counters::default(),
             totals: Totals::default(),
-            winners: BTreeMap::new(),
+            winners: Default::default(),
             failures: BTreeMap::new(),
             live: BTreeMap::new(),
         }
@@ -102,7 +104,10 @@ impl Summary {
         counters: &Counters,
         commit: CommitMessage,
     ) {
-        self.winners.insert(attempt_of(attempt), Winner { counters: self.totals.add(counters), commit });
+        let Attempt { stage, task, number } = attempt_of(attempt);
+        let winners = &mut self.winners[stage as usize];
+        winners.resize_with(winners.len().max(task as usize + 1), || None);
+        winners[task as usize] = Some(Winner { number, counters: self.totals.add(counters), commit });
     }
 
     /// The ends of the attempts. Each keeps its place.
@@ -132,7 +137,7 @@ impl Summary {
             return Err(Self::too_many_skipped(max_skipped));
         }
         crate::tables::fields::check(&counters)?;
-        Ok(self.winners.values().map(|winner| winner.commit.clone()).collect())
+        Ok(self.winners.iter().flatten().flatten().map(|winner| winner.commit.clone()).collect())
     }
 
     pub(super) fn too_many_skipped(most: u64) -> Error {
@@ -140,7 +145,8 @@ impl Summary {
     }
 
     pub(super) fn commit_message(&self, attempt: Attempt) -> Option<CommitMessage> {
-        Some(self.winners.get(&attempt)?.commit.clone())
+        let winner = self.winners.get(attempt.stage as usize)?.get(attempt.task as usize)?.as_ref()?;
+        (winner.number == attempt.number).then(|| winner.commit.clone())
     }
 
     pub(super) fn failure_of(&self, attempt: Attempt) -> Option<Failure> {
@@ -165,10 +171,10 @@ impl Summary {
                     continue;
                 }
                 Change::Voided(attempt) => {
-                    self.winners
-                        .remove(&attempt)
-                        .iter()
-                        .for_each(|winner| self.totals.subtract(&winner.counters));
+                    let winner = self.winners[attempt.stage as usize]
+                        .get_mut(attempt.task as usize)
+                        .and_then(Option::take);
+                    winner.iter().for_each(|winner| self.totals.subtract(&winner.counters));
                     continue;
                 }
             };

@@ -30,6 +30,11 @@ impl<'a> Slack<'a> {
     }
 
     #[inline(always)]
+    pub fn skip(self, count: usize) -> Self {
+        Self { onward: &self.onward[count..], len: self.len - count }
+    }
+
+    #[inline(always)]
     pub fn len(self) -> usize {
         self.len
     }

@@ -7,6 +7,8 @@ use crate::{Configuration, Result, keys, resources};
 
 /// The program, its stacks and the job's own bookkeeping.
 const PROCESS: usize = 12 << 20;
+/// What is kept of a map task until the job ends: its split, its event, its counters and the place of its output.
+const EACH_MAP: usize = 1 << 10;
 /// A thread's batches and I/O buffers.
 const THREAD_BUFFERS: usize = 4 << 20;
 /// A thread with less than this to work in would spend its time merging.
@@ -29,7 +31,9 @@ impl Budget {
     pub fn new(conf: &Configuration) -> Result<Self> {
         let memory = usize::try_from(resources::memory(conf)?).unwrap_or(usize::MAX);
         let threads = resources::threads(conf)?.min(memory / LEAST_PER_THREAD).max(1);
-        let free = memory.saturating_sub(PROCESS + threads * THREAD_BUFFERS).max(memory / 4);
+        let plan = conf.parse::<usize>(keys::MAPS)?.unwrap_or(0).saturating_mul(EACH_MAP);
+        let free =
+            memory.saturating_sub(plan).saturating_sub(PROCESS + threads * THREAD_BUFFERS).max(memory / 4);
         let per_thread = match conf.size(keys::SORT_BUFFER)? {
             Some(chosen) => usize::try_from(chosen).unwrap_or(usize::MAX),
             None => (free / 4 * 3 / threads).min(BEST_SORT_BUFFER),

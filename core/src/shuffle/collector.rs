@@ -3,6 +3,7 @@
 use super::buffer::{SortBuffer, Sorted};
 use super::combine::{Fold, Operator};
 use super::fold_index::FoldIndex;
+use super::mixed;
 use super::ordering::Ordering;
 use super::output::MapOutput;
 use super::run::{Run, size_bound};
@@ -27,6 +28,8 @@ pub struct Collector<'a> {
     shape: Option<Shape>,
     wrapped: Batch,
     next: Next<'a>,
+    /// Whether its runs are merged into a file before any reducer reads them.
+    pub is_merged_later: bool,
     taken: u64,
     sorted: u64,
 }
@@ -50,6 +53,7 @@ impl<'a> Collector<'a> {
                 shape,
                 wrapped,
                 next,
+                is_merged_later: false,
                 taken: 0,
                 sorted: 0,
             })
@@ -99,9 +103,15 @@ impl<'a> Collector<'a> {
             })?;
             self.sorted += sorted.len() as u64;
             match &mut self.next {
+                Next::Runs(runs) if self.is_merged_later && mixed::is_worth_it(&sorted, partitions) => {
+                    runs.push(mixed::write_run(self.shuffle, &sorted, partitions)?)
+                }
                 Next::Runs(runs) => runs.push(write_run(self.shuffle, &sorted, partitions)?),
-                Next::Combiner(combiner, combined) => combiner
-                    .process(&mut SortedSource { records: sorted.partition(0), shape }, &mut **combined)?,
+                Next::Combiner(combiner, combined) => {
+                    combined.is_merged_later = self.is_merged_later;
+                    combiner
+                        .process(&mut SortedSource { records: sorted.partition(0), shape }, &mut **combined)?
+                }
             }
         }
         self.buffer.reset(payload)

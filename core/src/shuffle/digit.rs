@@ -24,6 +24,14 @@ pub fn continues(digit: u64) -> bool {
     digit & CONTINUES != 0
 }
 
+/// How many digits two keys that differ have in common.
+#[inline]
+pub fn shared_digits(a: &[u8], b: &[u8]) -> u32 {
+    let equal = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    // A key's last digit differs from one that goes on.
+    (equal.min(a.len().min(b.len()).saturating_sub(1)) / WIDTH) as u32
+}
+
 /// `N` bytes from `at` on, with zeros for those past the end.
 #[inline(always)]
 pub fn load<const N: usize>(data: &[u8], at: usize) -> [u8; N] {

@@ -76,29 +76,38 @@ impl ShuffleFile {
         let extents = self.extents(fetch)?;
         let mut segments = vec![None; self.members as usize];
         let Some((first, last)) = extents.first().zip(extents.last()) else { return Ok(segments) };
-        let store = Arc::new(self.piece(fetch, first.offset..last.offset + last.len(), extents.len())?);
+        let (store, start) = self.piece(fetch, first.offset..last.offset + last.len(), extents.len())?;
         let coding = Coding { is_checksummed: true, is_packed: self.path.name().ends_with(PACKED_SUFFIX) };
         for extent in &extents {
-            let within =
-                Extent { partition: fetch.partition, offset: extent.offset - first.offset, ..*extent };
+            let within = Extent {
+                partition: fetch.partition,
+                offset: start + extent.offset - first.offset,
+                ..*extent
+            };
             segments[extent.partition % self.members as usize] =
                 Some(Segment { store: store.clone(), extent: within, coding, widest_block: 0 });
         }
         Ok(segments)
     }
 
-    fn piece(&self, fetch: &Fetch<'_>, bytes: Range<u64>, segments: usize) -> Result<Store> {
+    /// A store with these bytes, and where they start in it.
+    fn piece(&self, fetch: &Fetch<'_>, bytes: Range<u64>, segments: usize) -> Result<(Arc<Store>, u64)> {
         let len = bytes.end - bytes.start;
         let may_stay_open =
             len >= WORTH_OPENING * segments as u64 && fetch.files * fetch.shuffle.budget.threads <= MOST_OPEN;
         if let Some(here) = fetch.storage.local_path(&self.path)?.filter(|_| may_stay_open) {
             fetch.reads.fetch_add(1, Relaxed);
             // Opened only for reading, so a reducer that frees its input cannot harm it.
-            return Ok(Store::Spilled(Arc::new(File::open(here).context(|| &self.path)?), bytes.start));
+            return Ok((Store::Spilled(File::open(here).context(|| &self.path)?).into(), bytes.start));
         }
         let mut source = self.open(fetch, bytes)?;
-        let (store, copied) = fetch.shuffle.keep(len, |target, _| Ok(io::copy(&mut source, target)?))?;
-        if copied < len { self.damaged("it is shorter than its task's report says") } else { Ok(store) }
+        let (store, start, copied) =
+            fetch.shuffle.keep(len, |target, _| Ok(io::copy(&mut source, target)?))?;
+        if copied < len {
+            self.damaged("it is shorter than its task's report says")
+        } else {
+            Ok((store, start))
+        }
     }
 
     fn open(&self, fetch: &Fetch<'_>, bytes: Range<u64>) -> Result<impl Read + use<>> {

@@ -53,6 +53,10 @@ impl<'a> Merger<'a> {
         Ok(Self { cursors, losers, winner: winners.get(1).copied().unwrap_or(EXHAUSTED) })
     }
 
+    pub fn of_whole(segments: &'a [Segment]) -> Result<Self> {
+        Self::new(segments.iter().map(|segment| (segment, Window::whole(segment))))
+    }
+
     /// The cursor on the least record, and how many digits its key shares with the record before.
     #[inline(always)]
     pub fn peek(&self) -> Option<(&Cursor<'a>, u32)> {

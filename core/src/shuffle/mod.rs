@@ -16,7 +16,9 @@ mod cursor;
 mod digit;
 mod file;
 mod fold_index;
+mod key_ranges;
 mod merge;
+mod mixed;
 pub(crate) mod ordering;
 mod output;
 mod pages;
@@ -32,6 +34,7 @@ mod tests;
 mod wrapping;
 
 pub(crate) use collector::Collector;
+pub use key_ranges::KeyRanges;
 pub use output::MapOutput;
 pub(crate) use ranges::Partition;
 pub(crate) use store::Shuffle;

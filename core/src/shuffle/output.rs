@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde::{Deserialize, Serialize};
 
@@ -49,19 +49,13 @@ pub(super) fn one() -> u32 {
 enum Location {
     File(Arc<ShuffleFile>),
     #[serde(skip)]
-    Here(Arc<Runs>),
-}
-
-struct Runs {
-    runs: Box<[Run]>,
-    is_spent: AtomicBool,
+    Here(Arc<[Run]>),
 }
 
 impl MapOutput {
     pub(super) fn of_runs(place: (u64, u64), shape: Option<Shape>, runs: Vec<Run>) -> Self {
         let widest_block = runs.iter().map(|run| run.widest_block).max().unwrap_or(0);
-        let location = Location::Here(Arc::new(Runs { runs: runs.into(), is_spent: false.into() }));
-        Self { place, shape, location, maps: 1, member: 0, widest_block }
+        Self { place, shape, location: Location::Here(runs.into()), maps: 1, member: 0, widest_block }
     }
 
     /// What `merged` have become as output number `member` of `file`.
@@ -78,13 +72,11 @@ impl MapOutput {
 
     /// Whether a job's only reducer freed it while reading. Only output that is not in a file can be spent.
     pub fn is_spent(&self) -> bool {
-        matches!(&self.location, Location::Here(own) if own.is_spent.load(SeqCst))
+        self.runs().iter().any(|run| run.is_spent.load(SeqCst))
     }
 
     pub(crate) fn spend(&self) {
-        if let Location::Here(own) = &self.location {
-            own.is_spent.store(true, SeqCst);
-        }
+        self.runs().iter().for_each(|run| run.is_spent.store(true, SeqCst));
     }
 
     /// Its first split's place in input order.
@@ -114,7 +106,7 @@ impl MapOutput {
     }
 
     pub(super) fn runs(&self) -> &[Run] {
-        if let Location::Here(own) = &self.location { &own.runs } else { &[] }
+        if let Location::Here(runs) = &self.location { runs } else { &[] }
     }
 
     /// Whether a reducer can read all of `partition`, as it was written.
@@ -181,8 +173,11 @@ pub(super) fn fetch(
         }
         Result::<_>::Ok(pieces)
     })?;
-    let mut segments = Vec::new();
+    let mut segments = Vec::with_capacity(outputs.len());
     for output in outputs {
+        if output.runs().iter().any(Run::is_mixed) {
+            crate::bail!(Usage, "a reducer was given map output that was meant for a shuffle file");
+        }
         segments.extend(output.runs().iter().filter_map(|run| run.segment(partition)));
         let stored = output.file().and_then(|file| pieces[&file.path].get(output.member as usize)?.clone());
         segments.extend(stored.map(|segment| Segment { widest_block: output.widest_block, ..segment }));

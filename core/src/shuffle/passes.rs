@@ -1,7 +1,6 @@
 //! Extra merge passes, for more segments than the budget lets one merge read at once.
 
 use super::blocks::READ_SIZE;
-use super::cursor::Window;
 use super::merge::Merger;
 use super::run::Segment;
 use super::store::Shuffle;
@@ -33,13 +32,13 @@ impl Load {
     }
 }
 
-/// Merges neighbouring segments until the rest can be merged at once within the budget.
+/// Merges neighbouring segments until the rest can be merged at once in `room` bytes.
 pub(super) fn shorten(
     shuffle: &Shuffle,
     mut segments: Vec<Segment>,
+    room: usize,
     cancel: &Cancel,
 ) -> Result<Vec<Segment>> {
-    let room = shuffle.budget.per_thread;
     let mut all = segments.iter().fold(Load::default(), Load::with);
     while !all.fits(room) {
         let mut rest = std::mem::take(&mut segments).into_iter().peekable();
@@ -68,9 +67,6 @@ pub(super) fn shorten(
 fn merge_into_one(shuffle: &Shuffle, group: &[Segment]) -> Result<Option<Segment>> {
     let partition = group[0].extent.partition;
     // Its size has no useful bound, as a block starts by spelling out a key that may have been left out before.
-    let run = shuffle.keep_run(u64::MAX, |writer| {
-        let windows = group.iter().map(|segment| (segment, Window::whole(segment)));
-        Merger::new(windows)?.write_to(writer, partition)
-    })?;
+    let run = shuffle.keep_run(u64::MAX, |writer| Merger::of_whole(group)?.write_to(writer, partition))?;
     Ok(run.segment(partition))
 }

@@ -1,15 +1,17 @@
 //! Merges the outputs of a worker's maps into one [`ShuffleFile`].
 
 use std::io::{self, Write};
+use std::iter::Peekable;
+use std::slice;
 use std::sync::Arc;
 
 use super::blocks::Blocks;
-use super::cursor::Window;
 use super::file::{BUFFER, Contents, PACKED_SUFFIX, ShuffleFile, entry_of};
 use super::merge::Merger;
+use super::mixed::{Unmixer, join};
 use super::output::{MapOutput, common_shape};
 use super::passes::shorten;
-use super::run::{Coding, Extent, RunWriter, Segment};
+use super::run::{Coding, Extent, Run, RunWriter, Segment};
 use super::store::Shuffle;
 use crate::fs::{CreateOptions, FsPath, Storage};
 use crate::{Cancel, Result};
@@ -44,18 +46,28 @@ impl Shuffle {
         let mut extents = Vec::new();
         let mut offset = MAGIC.len() as u64 + 1;
         let mut widest_blocks = vec![0; members.len()];
-        // Searching each of many small runs for each partition would miss the cache at every step.
-        let mut unwritten: Vec<Vec<_>> = (members.iter())
-            .map(|maps| maps.iter().flat_map(MapOutput::runs).map(|run| run.segments().peekable()).collect())
-            .collect();
+        let room = self.budget.per_thread / members.len().max(1);
+        let prepared = members.iter().map(|maps| Member::of(self, maps, partitions, room, cancel));
+        let prepared = prepared.collect::<Result<Vec<_>>>()?;
+        let mut unwritten = prepared.iter().map(Member::open).collect::<Result<Vec<_>>>()?;
         for slot in 0..partitions * members.len() {
             cancel.check()?;
-            let member = slot % members.len();
-            let is_due = |segment: &Segment| segment.extent.partition == slot / members.len();
-            let segments = unwritten[member].iter_mut().filter_map(|run| run.next_if(is_due)).collect();
-            if let Some((written, widest)) =
-                write_segment(&shorten(self, segments, cancel)?, is_packed, &mut file)?
-            {
+            let (partition, member) = (slot / members.len(), slot % members.len());
+            let written = match &mut unwritten[member] {
+                Unwritten::Mixed(runs) => {
+                    write_merged(is_packed, &mut file, |writer| runs.write(partition, writer))?
+                }
+                Unwritten::Apart(runs) => {
+                    let is_due = |segment: &&Segment| segment.extent.partition == partition;
+                    let segments = runs.iter_mut().filter_map(|run| run.next_if(is_due)).cloned().collect();
+                    write_segment(
+                        &shorten(self, segments, self.budget.per_thread, cancel)?,
+                        is_packed,
+                        &mut file,
+                    )?
+                }
+            };
+            if let Some((written, widest)) = written {
                 extents.push(Extent { partition: slot, offset, ..written });
                 offset += written.len();
                 widest_blocks[member] = widest.max(widest_blocks[member]);
@@ -82,6 +94,55 @@ impl Shuffle {
     }
 }
 
+/// The segments of the maps that become one output.
+enum Member {
+    /// Each holds all partitions.
+    Mixed(Vec<Segment>),
+    /// Those of each run, by partition.
+    Apart(Vec<Vec<Segment>>),
+}
+
+enum Unwritten<'a> {
+    Mixed(Unmixer<'a>),
+    // Searching each of many runs for each partition would miss the cache at every step.
+    Apart(Vec<Peekable<slice::Iter<'a, Segment>>>),
+}
+
+impl Member {
+    fn of(
+        shuffle: &Shuffle,
+        maps: &[MapOutput],
+        partitions: usize,
+        room: usize,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let runs: Vec<&Run> = maps.iter().flat_map(MapOutput::runs).collect();
+        let shortened = |runs: &[&Run]| shorten(shuffle, join(shuffle, runs)?, room, cancel);
+        if runs.iter().all(|run| run.is_mixed()) {
+            return shortened(&runs).map(Self::Mixed);
+        }
+        let apart = runs.chunk_by(|a, b| a.is_mixed() && b.is_mixed()).map(|stretch| {
+            if !stretch[0].is_mixed() {
+                return Ok(stretch[0].segments().collect());
+            }
+            let segments = shortened(stretch)?;
+            let mut unmixer = Unmixer::new(&segments)?;
+            let write = |writer: &mut RunWriter<'_>| {
+                (0..partitions).try_for_each(|partition| unmixer.write(partition, writer))
+            };
+            Ok(shuffle.keep_run(u64::MAX, write)?.segments().collect())
+        });
+        apart.collect::<Result<_>>().map(Self::Apart)
+    }
+
+    fn open(&self) -> Result<Unwritten<'_>> {
+        Ok(match self {
+            Self::Mixed(segments) => Unwritten::Mixed(Unmixer::new(segments)?),
+            Self::Apart(runs) => Unwritten::Apart(runs.iter().map(|run| run.iter().peekable()).collect()),
+        })
+    }
+}
+
 /// Writes one partition's segments as one, with checksums. Gives its lengths, and its widest block.
 fn write_segment(
     segments: &[Segment],
@@ -93,14 +154,21 @@ fn write_segment(
         [only] if only.coding.is_packed == is_packed => {
             copy_segment(only, target).map(|()| Some((only.extent, only.widest_block)))
         }
-        [first, ..] => {
-            let mut writer = RunWriter::new(target, Coding { is_checksummed: true, is_packed });
-            let windows = segments.iter().map(|segment| (segment, Window::whole(segment)));
-            Merger::new(windows)?.write_to(&mut writer, first.extent.partition)?;
-            let mut written = writer.finish();
-            Ok(written.extents.pop().map(|extent| (extent, written.widest_block)))
-        }
+        [first, ..] => write_merged(is_packed, target, |writer| {
+            Merger::of_whole(segments)?.write_to(writer, first.extent.partition)
+        }),
     }
+}
+
+fn write_merged(
+    is_packed: bool,
+    target: &mut dyn Write,
+    merge: impl FnOnce(&mut RunWriter<'_>) -> Result<()>,
+) -> Result<Option<(Extent, u32)>> {
+    let mut writer = RunWriter::new(target, Coding { is_checksummed: true, is_packed });
+    merge(&mut writer)?;
+    let mut written = writer.finish();
+    Ok(written.extents.pop().map(|extent| (extent, written.widest_block)))
 }
 
 /// With nothing to merge, the blocks at most lack their checksums.

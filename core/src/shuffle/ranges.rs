@@ -53,7 +53,7 @@ impl Partition {
         let Fetched { segments, reads } = fetch(shuffle, storage, &outputs, partition, cancel)?;
         Ok(Self {
             bytes: segments.iter().map(|segment| segment.extent.len()).sum(),
-            segments: shorten(shuffle, segments, cancel)?,
+            segments: shorten(shuffle, segments, shuffle.budget.per_thread, cancel)?,
             shape,
             reads,
             cuts: Vec::new(),

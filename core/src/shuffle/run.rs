@@ -5,6 +5,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
@@ -61,9 +62,25 @@ pub struct Run {
     pub widest_block: u32,
     /// Sums up the blocks' checksums, if they have any.
     pub checksums: u32,
+    /// The bytes of its keys and values if it is [`mixed`](super::mixed), and else 0.
+    pub mixed_payload: u32,
+    /// A job's only reducer has freed it while reading.
+    pub is_spent: AtomicBool,
 }
 
 impl Run {
+    /// Its extents are counted from `start` in `store`.
+    pub fn new(store: Arc<Store>, start: u64, coding: Coding, written: Written) -> Self {
+        let Written { extents, widest_block, checksums } = written;
+        let extents =
+            extents.iter().map(|&extent| Extent { offset: start + extent.offset, ..extent }).collect();
+        Self { store, extents, coding, widest_block, checksums, mixed_payload: 0, is_spent: false.into() }
+    }
+
+    pub fn is_mixed(&self) -> bool {
+        self.mixed_payload > 0
+    }
+
     pub fn segment(&self, partition: usize) -> Option<Segment> {
         let index = self.extents.binary_search_by_key(&partition, |extent| extent.partition).ok()?;
         Some(self.segment_at(self.extents[index]))

@@ -15,7 +15,7 @@ use super::budget::{Budget, Reservation};
 use super::buffer::SortBuffer;
 use super::file::TablePages;
 use super::pages::{self, HUGE_PAGE};
-use super::run::{Coding, Run, RunWriter, Written};
+use super::run::{Coding, Run, RunWriter};
 use crate::{Configuration, Result, ResultExt, keys};
 
 const COMPRESS: &str = "mapreduce.map.output.compress";
@@ -26,7 +26,7 @@ pub struct Shuffle {
     pub budget: Budget,
     spill_folders: Vec<PathBuf>,
     /// Spill files that nobody is appending to, with their lengths. Each closes with its last run.
-    idle_files: Mutex<Vec<(Weak<File>, u64)>>,
+    idle_files: Mutex<Vec<(Weak<Store>, u64)>>,
     idle_buffers: Mutex<Vec<SortBuffer>>,
     pub(super) table_pages: TablePages,
     /// What the job says about compression, if anything.
@@ -38,8 +38,8 @@ pub struct Shuffle {
 pub enum Store {
     Small(Vec<u8>, #[expect(dead_code, reason = "held for its drop")] Reservation),
     Large(MmapMut, #[expect(dead_code, reason = "held for its drop")] Reservation),
-    /// A file with no name, so that not even `kill -9` leaves it behind, and where these bytes start in it.
-    Spilled(Arc<File>, u64),
+    /// A file with no name, so that not even `kill -9` leaves it behind.
+    Spilled(File),
 }
 
 impl Store {
@@ -56,8 +56,7 @@ impl Store {
     /// Nobody may read those bytes again. The output's page cache then reuses their memory, which is several times
     /// quicker than touching new memory, and a spill that is dropped in time never reaches the disk.
     pub fn discard(&self, done: Range<u64>, done_before: u64) {
-        let base = if let Self::Spilled(_, start) = self { *start } else { 0 };
-        let floor = |offset: u64| (base + offset) / HUGE_PAGE as u64 * HUGE_PAGE as u64;
+        let floor = |offset: u64| offset / HUGE_PAGE as u64 * HUGE_PAGE as u64;
         let start = floor(done_before).max(floor(done.start + HUGE_PAGE as u64 - 1));
         let Some(len @ 1..) = floor(done.end).checked_sub(start) else { return };
         // Both calls are only hints.
@@ -68,7 +67,7 @@ impl Store {
                 drop(pages.unchecked_advise_range(UncheckedAdvice::DontNeed, start as usize, len as usize));
             },
             #[cfg(target_os = "linux")]
-            Self::Spilled(file, _) => {
+            Self::Spilled(file) => {
                 use rustix::fs::{FallocateFlags, fallocate};
                 _ = fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, start, len);
             }
@@ -78,8 +77,8 @@ impl Store {
 
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
         match (self, self.in_memory()) {
-            (Self::Spilled(file, start), _) => {
-                file.read_exact_at(buffer, start + offset).context(|| "cannot read spilled map output")?
+            (Self::Spilled(file), _) => {
+                file.read_exact_at(buffer, offset).context(|| "cannot read spilled map output")?
             }
             (_, bytes) => {
                 buffer.copy_from_slice(&bytes.unwrap_or_default()[offset as usize..][..buffer.len()])
@@ -122,21 +121,22 @@ impl Shuffle {
         most: u64,
         write: impl FnOnce(&mut RunWriter<'_>) -> Result<()>,
     ) -> Result<Run> {
-        let (store, (coding, written)) = self.keep(most, |target, to_disk| {
+        let (store, start, (coding, written)) = self.keep(most, |target, to_disk| {
             let coding = Coding { is_checksummed: to_disk, is_packed: self.compresses == Some(true) };
             let mut writer = RunWriter::new(target, coding);
             write(&mut writer).map(|()| (coding, writer.finish()))
         })?;
-        let Written { extents, widest_block, checksums } = written;
-        Ok(Run { store: Arc::new(store), extents: extents.into(), coding, widest_block, checksums })
+        Ok(Run::new(store, start, coding, written))
     }
 
     /// Keeps what `write` writes, which is at most `most` bytes. It is told whether they go to disk.
+    ///
+    /// Gives their store, and where they start in it.
     pub(super) fn keep<T>(
         &self,
         most: u64,
         write: impl FnOnce(&mut dyn Write, bool) -> Result<T>,
-    ) -> Result<(Store, T)> {
+    ) -> Result<(Arc<Store>, u64, T)> {
         let most = usize::try_from(most).unwrap_or(usize::MAX);
         let is_small = most < 2 * HUGE_PAGE;
         let Some(mut room) =
@@ -149,32 +149,35 @@ impl Shuffle {
             let written = write(&mut bytes, false)?;
             bytes.shrink_to_fit();
             room.shrink_to(bytes.len());
-            return Ok((Store::Small(bytes, room), written));
+            return Ok((Store::Small(bytes, room).into(), 0, written));
         }
         let mut pages = pages::allocate(most, 0)?;
         let mut target = io::Cursor::new(&mut pages[..]);
         let written = write(&mut target, false)?;
         room.shrink_to((target.position() as usize).next_multiple_of(HUGE_PAGE));
-        Ok((Store::Large(pages, room), written))
+        Ok((Store::Large(pages, room).into(), 0, written))
     }
 
-    fn spill<T>(&self, write: impl FnOnce(&mut dyn Write, bool) -> Result<T>) -> Result<(Store, T)> {
+    fn spill<T>(
+        &self,
+        write: impl FnOnce(&mut dyn Write, bool) -> Result<T>,
+    ) -> Result<(Arc<Store>, u64, T)> {
         let folder = &self.spill_folders[fastrand::usize(..self.spill_folders.len())];
         let place = || format!("cannot spill map output in {} ({})", folder.display(), keys::LOCAL_DIR);
         let idle = self.idle_files.lock().pop().and_then(|(file, len)| Some((file.upgrade()?, len)));
-        let (file, start) = match idle {
+        let (store, start) = match idle {
             Some(open) => open,
             None => {
                 let made = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
-                (Arc::new(made.context(place)?), 0)
+                (Arc::new(Store::Spilled(made.context(place)?)), 0)
             }
         };
         let mut target =
-            io::BufWriter::with_capacity(SPILL_WRITE, Appender { file: &file, end: start, place: &place });
+            io::BufWriter::with_capacity(SPILL_WRITE, Appender { store: &store, end: start, place: &place });
         let written = write(&mut target, true).and_then(|written| Ok(target.flush().map(|()| written)?));
         let end = target.into_parts().0.end;
-        self.idle_files.lock().push((Arc::downgrade(&file), end));
-        Ok((Store::Spilled(file, start), written?))
+        self.idle_files.lock().push((Arc::downgrade(&store), end));
+        Ok((store, start, written?))
     }
 
     /// Sends later spills to new files, so that the present ones give back their space once their runs are dropped.
@@ -202,14 +205,15 @@ impl Shuffle {
 }
 
 struct Appender<'a> {
-    file: &'a File,
+    store: &'a Store,
     end: u64,
     place: &'a dyn Fn() -> String,
 }
 
 impl Write for Appender<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write_all_at(bytes, self.end).context(self.place)?;
+        let Store::Spilled(file) = self.store else { return Err(io::ErrorKind::Unsupported.into()) };
+        file.write_all_at(bytes, self.end).context(self.place)?;
         self.end += bytes.len() as u64;
         Ok(bytes.len())
     }

@@ -5,13 +5,12 @@
 //! ```
 
 use std::io::{self, Read, Write};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::output::{MapOutput, fetch};
 use super::publish::copy_segment;
-use super::run::{Coding, Extent, Run};
+use super::run::{Coding, Extent, Run, Written};
 use super::store::Shuffle;
 use super::wrapping::Shape;
 use crate::fs::Storage;
@@ -70,18 +69,14 @@ impl MapOutput {
                 bail!(Corrupt, "reducer {partition} was sent map output of partition {}", extent.partition);
             }
             let copy = |target: &mut dyn Write, _| Ok(io::copy(&mut source.take(extent.len()), target)?);
-            let (store, copied) = shuffle.keep(extent.len(), copy)?;
+            let (store, start, copied) = shuffle.keep(extent.len(), copy)?;
             if copied < extent.len() {
                 bail!(Corrupt, "map output for partition {partition} ends early");
             }
             let coding = Coding { is_checksummed: true, is_packed };
-            runs.push(Run {
-                store: Arc::new(store),
-                extents: [extent].into(),
-                coding,
-                widest_block,
-                checksums: 0,
-            });
+            let written =
+                Written { extents: vec![Extent { offset: 0, ..extent }], widest_block, checksums: 0 };
+            runs.push(Run::new(store, start, coding, written));
         }
         Ok(Self::of_runs(place, shape, runs))
     }

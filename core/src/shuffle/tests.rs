@@ -185,8 +185,8 @@ fn any_damaged_byte_of_a_spill_is_noticed() {
     let records: Records = (0..40_u8).map(|n| (vec![n % 7; usize::from(n)], vec![n])).collect();
     let maps = [rig.map(0, &records, None)];
     let segment = maps[0].runs()[0].segment(0).unwrap();
-    let Store::Spilled(file, start) = &*segment.store else { panic!("the run should have been spilled") };
-    for offset in *start..start + segment.extent.len() {
+    let Store::Spilled(file) = &*segment.store else { panic!("the run should have been spilled") };
+    for offset in 0..segment.extent.len() {
         let mut byte = [0];
         file.read_exact_at(&mut byte, offset).unwrap();
         file.write_all_at(&[byte[0] ^ 0x10], offset).unwrap();
@@ -237,12 +237,10 @@ fn a_fold_works_under_any_order_and_keeps_that_of_keys_that_tie() {
 fn a_spill_file_closes_with_its_last_run() {
     let rig = Rig::new("1m", "1m", 1);
     let records: Records = vec![(b"key".into(), b"value".into())];
-    let file_of = |output: &MapOutput| match &*output.runs()[0].store {
-        Store::Spilled(file, _) => Arc::downgrade(file),
-        _ => panic!("the run should have been spilled"),
-    };
+    let file_of = |output: &MapOutput| Arc::downgrade(&output.runs()[0].store);
     let first = rig.map(0, &records, None);
     let file = file_of(&first);
+    assert!(first.runs()[0].store.in_memory().is_none());
     rig.shuffle.retire_spill_files();
     let _second = rig.map(1, &records, None);
     drop(first);

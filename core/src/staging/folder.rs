@@ -1,6 +1,6 @@
 //! A job's staging folder: making it, filling it and reading it back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::split_files;
 use crate::base::ids::JobId;
@@ -188,5 +188,14 @@ pub fn read_conf(base: &Context, folder: &FsPath) -> Result<Configuration> {
 
 pub(crate) fn read_splits(base: &Context, folder: &FsPath) -> Result<Vec<Split>> {
     let path = folder.join(PLAN_FILE);
-    stored::from_json(PLAN_VERSION, &base.storage().read(&path)?).context(|| &path)
+    let mut splits: Vec<Split> =
+        stored::from_json(PLAN_VERSION, &base.storage().read(&path)?).context(|| &path)?;
+    let mut paths = HashSet::new();
+    for range in splits.iter_mut().flat_map(|split| &mut split.ranges).filter(|range| !range.is_whole_file())
+    {
+        // The many ranges of one file share its name.
+        paths.insert(range.path.clone());
+        range.path = paths.get(&range.path).unwrap_or(&range.path).clone();
+    }
+    Ok(splits)
 }

@@ -73,7 +73,8 @@ fn play_stage(coordinator: &mut Coordinator, stage: u32, workers: usize, random:
                         .for_each(|(_, success)| drop(coordinator.handle(&Entry::Finished(success), now)));
                     calls.shuffle_files += u64::from(stage == 0);
                 } else {
-                    let attempts = pace.claim(coordinator, SLOTS - node.running.len(), now);
+                    let held = node.held.iter().map(|(_, success)| success);
+                    let attempts = pace.claim(coordinator, held, SLOTS - node.running.len(), now);
                     node.queue.extend(&attempts);
                     coordinator.handle(&Entry::Started { worker: "".into(), attempts }, now);
                 }

@@ -130,7 +130,8 @@ impl Worker {
 
     fn begin_next(&mut self, step: &mut Step<'_>) -> bool {
         if self.queue.is_empty() {
-            let attempts = self.pace.claim(&self.view, self.pace.slots - self.running.len(), step.now);
+            let held = self.held.iter().map(|(success, _)| success);
+            let attempts = self.pace.claim(&self.view, held, self.pace.slots - self.running.len(), step.now);
             let started = Entry::Started { worker: self.name.clone(), attempts: attempts.clone() };
             if attempts.is_empty() || !self.offer(vec![started], step) {
                 return false;

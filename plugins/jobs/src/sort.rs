@@ -2,6 +2,7 @@
 
 use howdah_core::format::sample_input;
 use howdah_core::job::JobProgram;
+use howdah_core::task::KeyRanges;
 use howdah_core::typed::{Emitter, Mapper, Reducer, Values};
 use howdah_core::{Context, Job, Pipeline, Record, Result, ResultExt, keys};
 
@@ -22,7 +23,8 @@ impl JobProgram for Sort {
             .map(hex::decode)
             .collect::<Result<Vec<_>, _>>()
             .context(|| CUTS)?;
-        let by_range = move |key: &[u8], _| cuts.partition_point(|cut| cut.as_slice() <= key);
+        let ranges = KeyRanges::new(cuts);
+        let by_range = move |key: &[u8], _| ranges.range_of(key);
         Ok(Pipeline::map(|_| Ok(SplitAtTab)).partition_with(by_range).reduce(|_| Ok(Rejoin)))
     }
 

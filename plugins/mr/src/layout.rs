@@ -6,12 +6,13 @@ use howdah_core::format::{OutputFormat, SchemaNeed, SplitStrategy, sample_input}
 use howdah_core::job::JobClient;
 use howdah_core::record::Batch;
 use howdah_core::table::{ColumnType, Schema, fields, output_schema};
+use howdah_core::task::KeyRanges;
 use howdah_core::{Configuration, Context, Result, bail, keys};
 
 use crate::field::{Field, KeyField, Reading};
 use crate::inputs::Inputs;
 use crate::shaper::{Shaper, Work};
-use crate::spread::{Bound, Spread};
+use crate::spread::Spread;
 use crate::step::Step;
 use crate::{NAME, Options};
 
@@ -260,7 +261,7 @@ fn names_in(schema: &Schema) -> Vec<String> {
 }
 
 /// Keys that cut a sample of the input into even parts.
-fn sample_bounds(context: &Context, step: &Step, parts: usize) -> Result<Vec<Bound>> {
+fn sample_bounds(context: &Context, step: &Step, parts: usize) -> Result<KeyRanges> {
     let mut shaper = Shaper::new(context, step, Work { picks_columns: false, makes_keys: true }, [0; 4]);
     let (mut keys, mut keyed) = (Vec::new(), Batch::default());
     sample_input(context, (4 * parts as u64).min(1000), |batch| {
@@ -271,8 +272,5 @@ fn sample_bounds(context: &Context, step: &Step, parts: usize) -> Result<Vec<Bou
         Ok(())
     })?;
     keys.sort_unstable();
-    Ok((1..parts)
-        .filter_map(|part| keys.get(part * keys.len() / parts))
-        .map(|key| Bound(key.clone()))
-        .collect())
+    Ok(KeyRanges::new((1..parts).filter_map(|part| keys.get(part * keys.len() / parts)).cloned().collect()))
 }

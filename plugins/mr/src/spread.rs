@@ -1,7 +1,7 @@
 //! Shares records among parts.
 
 use howdah_core::record::RecordTypes;
-use howdah_core::task::Partitioner;
+use howdah_core::task::{KeyRanges, Partitioner};
 use howdah_core::{Result, Task, keys};
 use serde::{Deserialize, Serialize};
 
@@ -13,15 +13,11 @@ use crate::key;
 pub enum Spread {
     /// By the hash of this many of its values.
     Hash(usize),
-    /// Each part but the first starts at one of these keys.
-    Ranges(Vec<Bound>),
+    Ranges(KeyRanges),
     /// The key is a [`place_of`] a task.
     #[default]
     Place,
 }
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Bound(#[serde(with = "hex")] pub Vec<u8>);
 
 /// The share of the job's tasks that come before this one, out of 2³².
 pub fn place_of(task: &Task) -> Result<[u8; 4]> {
@@ -32,7 +28,7 @@ pub fn place_of(task: &Task) -> Result<[u8; 4]> {
 impl Partitioner for Spread {
     fn partition(&self, _: RecordTypes, key: &[u8], _: &[u8], partitions: usize) -> Result<usize> {
         let share = match self {
-            Self::Ranges(bounds) => return Ok(bounds.partition_point(|bound| *bound.0 <= *key)),
+            Self::Ranges(ranges) => return Ok(ranges.range_of(key)),
             &Self::Hash(values) => key::hash(key, values.max(1)),
             Self::Place => key.first_chunk().map_or(0, |&place| u32::from_be_bytes(place)),
         };

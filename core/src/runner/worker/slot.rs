@@ -62,7 +62,8 @@ impl Shift<'_> {
         let mut is_fresh = false;
         loop {
             let coordinator = state.journal.coordinator();
-            let attempts = pace.claim(coordinator, free, state.journal.now());
+            let held = state.held.iter().map(|held| &held.success);
+            let attempts = pace.claim(coordinator, held, free, state.journal.now());
             if attempts.is_empty() || coordinator.round() != self.worker.round {
                 return Ok(false);
             }
@@ -99,6 +100,7 @@ impl Shift<'_> {
         } else {
             let own_share = coordinator.plan(attempt.stage).tasks.div_ceil(self.worker.pace.workers.max(1));
             request.sharers = self.worker.pace.slots.min(own_share);
+            request.is_merged_later = state.journal.is_stored();
         }
         let inputs = if attempt.stage == REDUCES { state.journal.inputs() } else { Inputs::default() };
         request.maps = inputs.outputs.clone();
