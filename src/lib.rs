@@ -2,7 +2,7 @@
 //!
 //! A crate that registers a job or a plugin with [`register_plugins!`] and calls [`main`] gets the whole command.
 //! A program with a `main` of its own calls [`context`] first, and then submits a [`Job`].
-//! [`splits`] compares split strategies, and [`shell`] has the verbs of `howdah fs`.
+//! [`flow`] joins jobs into graphs, [`splits`] compares split strategies, and [`shell`] has the verbs of `howdah fs`.
 
 mod cli;
 mod open_files;
@@ -11,7 +11,7 @@ mod progress_bars;
 use std::process::ExitCode;
 
 pub use howdah_core::*;
-pub use {howdah_shell as shell, howdah_splits as splits};
+pub use {howdah_flow as flow, howdah_shell as shell, howdah_splits as splits};
 // The linker would drop a plugin crate that nothing names.
 use howdah_archives as _;
 use howdah_codecs as _;

@@ -73,6 +73,8 @@ pub use engine::pipeline::Pipeline;
 #[doc(hidden)]
 pub use inventory;
 pub use machine::resources;
+#[doc(hidden)]
+pub use public::for_flows;
 pub use public::{commit, job, protocol, resume, table, task};
 pub use record::Record;
 pub use registry::context::Context;

@@ -9,6 +9,19 @@ pub mod commit {
     };
 }
 
+#[doc(hidden)]
+pub mod for_flows {
+    //! What `howdah-flow` and its kinds of step need of core. It may change in any release.
+
+    pub use crate::client::changes::is_neutral;
+    pub use crate::client::supervisor::Supervisor;
+    pub use crate::committers::mark::Mark;
+    pub use crate::engine::pieces::{Piece, Pieces, WHOLE_MAPPER, keeping};
+    pub use crate::registry::suggest::{TYPO, nearest};
+    pub use crate::staging::folder::make_private;
+    pub use crate::staging::shipping::shipped_items;
+}
+
 pub mod job {
     //! Defining, submitting and following a job.
 

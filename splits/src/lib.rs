@@ -32,5 +32,5 @@ mod verify;
 pub use bench::{Bench, Cluster, Report, Row, Simulated, Size, Spread};
 pub use plan::Plan;
 #[doc(hidden)]
-pub use text::table;
+pub use text::{counted, table};
 pub use verify::{Fault, FaultKind, Verification};

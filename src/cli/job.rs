@@ -12,7 +12,7 @@ Usage: howdah job VERB
   -list [all|active]        the jobs that the runner knows, oldest first
   -status ID                state, progress, the failure if any, and counters
   -counter ID GROUP NAME    one counter's total
-  -logs ID [TASK]           what the tasks wrote to stderr
+  -logs ID [TASK|STEP]      what the tasks wrote to stderr
   -events ID                how each attempt ended
   -kill ID                  stop a job, and discard its output
   -submit FILE              run the job that a job.xml describes
@@ -27,7 +27,9 @@ pub fn resolve(context: &Context, text: &str) -> Result<(JobClient, JobId)> {
     }
     let client = JobClient::new(context)?;
     let newest = client.list()?.pop().ok_or_else(|| error!(NotFound, "no job has run yet"))?;
-    Ok((client, newest.id))
+    // After a flow, the flow is meant, unless another runner has it.
+    let flow = newest.profile.flow.filter(|flow| client.status(flow).is_ok());
+    Ok((client, flow.unwrap_or(newest.id)))
 }
 
 pub fn run(context: &Context, words: &[String], output: Output) -> Result<()> {
@@ -75,6 +77,14 @@ fn about(
         }
         ("logs", [] | [_]) => {
             let mut logs = client.logs(id)?;
+            // A flow's log starts each line with its step.
+            let of_step = |text: &str| {
+                let lines = logs.iter().flat_map(|log| log.text.lines());
+                lines.filter_map(|line| line.strip_prefix(text)?.strip_prefix(": ")).collect::<Vec<_>>()
+            };
+            if let Some(lines) = rest.first().map(|text| of_step(text)).filter(|lines| !lines.is_empty()) {
+                return output.report(&lines, lines.join("\n"));
+            }
             if let [text] = rest {
                 let wanted = super::replay::attempt_of(id, text, None)?;
                 let is_one_attempt = text.starts_with("attempt_");

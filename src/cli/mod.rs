@@ -1,7 +1,9 @@
 //! The command line: a file for each subcommand.
 
+mod cache;
 mod check;
 mod conf;
+mod flow;
 mod fs;
 mod generic;
 mod hadoop_home;
@@ -50,6 +52,10 @@ struct Words {
 enum Command {
     /// Map, group, sort and reduce text, JSON lines, CSV or Parquet with shell commands
     Mr(Box<howdah_mr::Options>),
+    /// Run the steps in a TOML file, and only those that have changed
+    Flow(flow::Arguments),
+    /// Show or prune the results that flows have kept
+    Cache(cache::Arguments),
     /// Run a job whose mapper and reducer are commands, with the options of `mapred streaming`
     Streaming(Words),
     /// Run a registered job; alone, list them
@@ -122,6 +128,11 @@ fn dispatch() -> Result<ExitCode> {
     crate::open_files::make_room(&conf);
     let context = Context::new(conf, Registry::linked()?).with_libraries()?;
     match command {
+        Command::Mr(options) if options.reuse => {
+            handle_interrupts().and_then(|()| howdah_flow::run_mr(&context, *options, json))
+        }
+        Command::Flow(arguments) => flow::run(&context, &arguments, output),
+        Command::Cache(arguments) => cache::run(&context, &arguments, output),
         Command::Mr(options) => handle_interrupts().and_then(|()| howdah_mr::run(&context, *options, json)),
         Command::Streaming(Words { words }) => {
             run::job(&output.reporting_jobs(&context), "streaming", &words)

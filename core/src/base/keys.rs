@@ -161,8 +161,28 @@ pub const HISTORY_MAX_AGE: &str = "howdah.history.max-age";
 pub const HISTORY_MAX_SIZE: &str = "howdah.history.max-size";
 /// The content of the token file, in hexadecimal; a secret.
 pub const TOKENS: &str = "howdah.hadoop.credentials";
+/// Who writes the output. If it is set, `_SUCCESS` holds it, with the names of the files.
+#[doc(hidden)]
+pub const OUTPUT_LABEL: &str = "howdah.output.label";
+/// `host` for a job whose one task runs other jobs, and `guest` for those.
+#[doc(hidden)]
+pub const ROLE: &str = "howdah.job.role";
+/// The id of the flow that the job is a step of.
+#[doc(hidden)]
+pub const FLOW_ID: &str = "howdah.flow.id";
+/// How many jobs share `howdah.memory`.
+#[doc(hidden)]
+pub const MEMORY_SHARERS: &str = "howdah.memory.sharers";
+/// Whether the splits say what to keep of their map output, and what is kept already.
+#[doc(hidden)]
+pub const KEEPS_PIECES: &str = "howdah.staged.keeps-pieces";
 
 pub(crate) const OWN: &[&str] = &[
+    OUTPUT_LABEL,
+    ROLE,
+    FLOW_ID,
+    MEMORY_SHARERS,
+    KEEPS_PIECES,
     PROGRAM,
     PROGRAM_BINARY,
     PROGRAM_PATH,

@@ -58,6 +58,12 @@ impl Owner {
         })
     }
 
+    /// Whether [`is_dead`](Self::is_dead) can tell from here.
+    #[doc(hidden)]
+    pub fn is_here(&self) -> bool {
+        self.local_pid().is_some()
+    }
+
     /// Asks the process to stop, as Ctrl-C would.
     pub(crate) fn terminate(&self) -> Result<()> {
         match self.local_pid() {

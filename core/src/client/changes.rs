@@ -60,6 +60,11 @@ fn covers(pattern: &str, key: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == key, |stem| key.starts_with(stem))
 }
 
+/// Whether `key` only says where and how fast tasks run, or whether they give up.
+pub fn is_neutral(key: &str) -> bool {
+    NEUTRAL_KEYS.iter().any(|pattern| covers(pattern, key))
+}
+
 /// Refuses a setting that may shape map output. Tells whether one that shapes reducers' output has changed.
 ///
 /// A job's code can read any key, so one that is not known to be harmless counts as the mapper's.
@@ -73,7 +78,7 @@ pub(crate) fn check_settings(old: &Configuration, new: &Context, runner: &str) -
         if crate::conf::is_secret(&key) || old.get_raw(&key)? == conf.get_raw(&key)? {
             continue;
         }
-        if is_listed(NEUTRAL_KEYS) || covers(&runners_keys, &key) {
+        if is_neutral(&key) || covers(&runners_keys, &key) {
             continue;
         }
         if !has_reducers || !(is_listed(REDUCE_KEYS) || own.iter().any(|pattern| covers(pattern, &key))) {

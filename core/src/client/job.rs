@@ -9,7 +9,7 @@ use super::{job_client, output, progress};
 use crate::base::counters::Counters;
 use crate::base::ids::JobId;
 use crate::contracts::status::{JobStatus, State};
-use crate::format::{SplitStrategy, Streams, append_patterns, descriptor, patterns_key};
+use crate::format::{Split, SplitStrategy, Streams, append_patterns, descriptor, patterns_key};
 use crate::fs::{FsPath, escape_glob, split_list};
 use crate::staging::shipping;
 use crate::{Cancel, Configuration, Context, Error, ErrorKind, Result, ResultExt, bail, error, keys};
@@ -220,12 +220,18 @@ impl Job {
 
     /// Stages the job and hands it to its runner, without waiting for it.
     pub fn submit(&mut self) -> Result<&JobId> {
+        self.submit_planned(None)
+    }
+
+    /// The same for a job that may bring its splits.
+    #[doc(hidden)]
+    pub fn submit_planned(&mut self, splits: Option<Vec<Split>>) -> Result<&JobId> {
         if let Some((_, id)) = &self.submitted {
             bail!(Usage, "{id} was already submitted; define a new job to run it again");
         }
         self.take_report_stream()?.copy_streams()?;
         let client = JobClient::new(&self.context.with_libraries()?)?;
-        let (id, context) = client.submit()?;
+        let (id, context) = client.submit_as(None, splits)?;
         self.context = context;
         Ok(&self.submitted.insert((client, id)).1)
     }
@@ -249,13 +255,14 @@ impl Job {
             Cancel::interrupt().on_request(move || drop(client.kill(&id)))
         };
         let is_quiet = self.context.conf().flag(keys::QUIET, false)?;
-        let status = match verbosity {
+        let shown = || match verbosity {
             Verbosity::Full if !is_quiet => {
-                progress::follow(client, id, self.context.conf().flag(keys::LOG_LINES, false)?)?
+                progress::follow(client, id, self.context.conf().flag(keys::LOG_LINES, false)?)
             }
-            Verbosity::Display if !is_quiet => progress::display(client, id)?,
-            _ => client.watch(id, |_| {})?,
+            Verbosity::Display if !is_quiet => progress::display(client, id),
+            _ => client.watch(id, |_| {}),
         };
+        let status = self.context.supervisor().map_or_else(shown, |flow| flow.follow(client, id, &shown))?;
         if let Some(stream) = &self.report_stream {
             let (counters, failure) = (&client.counters(id)?, status.failure.as_ref());
             JobReport {
@@ -267,7 +274,10 @@ impl Job {
             }
             .print(stream)?;
         }
-        if verbosity > Verbosity::Silent && status.state == State::Succeeded {
+        if verbosity > Verbosity::Silent
+            && self.context.supervisor().is_none()
+            && status.state == State::Succeeded
+        {
             // The job has succeeded, whether or not its runner still has the counters.
             client.counters(id).iter().for_each(Counters::print_warnings);
         }

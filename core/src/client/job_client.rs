@@ -73,6 +73,18 @@ impl JobClient {
         !self.runner.needs().ships_files && !self.is_detached()
     }
 
+    /// Whether a job's task can run other jobs in its place on the cluster.
+    #[doc(hidden)]
+    pub fn hosts_jobs(&self) -> bool {
+        self.runner.needs().hosts_jobs
+    }
+
+    /// Whether tasks have only the files that were shipped to them.
+    #[doc(hidden)]
+    pub fn shares_no_files(&self) -> bool {
+        self.runner.needs().ships_files && !self.runner.needs().may_share_files
+    }
+
     /// How many tasks the runner expects to run at once.
     #[doc(hidden)]
     pub fn workers(&self) -> Result<usize> {
@@ -90,10 +102,7 @@ impl JobClient {
     }
 
     /// Stages and submits the job that the context describes. Gives its id and its final configuration.
-    pub(crate) fn submit(&self) -> Result<(JobId, Context)> {
-        self.submit_as(None, None)
-    }
-
+    ///
     /// A job that is relayed brings its id, and may bring its splits.
     pub(crate) fn submit_as(
         &self,
@@ -286,7 +295,8 @@ fn record_submitter(context: &Context, conf: &mut Configuration, id: &JobId, fol
 }
 
 pub(crate) fn plan(context: &Context, reduces: usize) -> Result<Vec<Split>> {
-    plan_splits(context, usual_strategy(context, reduces)?)
+    let usual = usual_strategy(context, reduces)?;
+    context.supervisor().map_or_else(|| plan_splits(context, usual), |flow| flow.plan(context, usual))
 }
 
 pub(crate) fn usual_strategy(context: &Context, reduces: usize) -> Result<&'static str> {

@@ -12,3 +12,4 @@ pub(crate) mod progress;
 pub(crate) mod relay;
 pub(crate) mod reopen;
 pub(crate) mod report;
+pub(crate) mod supervisor;

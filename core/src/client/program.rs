@@ -64,7 +64,14 @@ impl Registry {
 
 pub(crate) fn pipeline_of(context: &Context) -> Result<Pipeline> {
     match context.configured::<dyn JobProgram>(&[keys::PROGRAM])? {
-        Some(program) => crate::engine::catch::catch(|| program.pipeline(context)),
+        Some(program) => {
+            let pipeline = crate::engine::catch::catch(|| program.pipeline(context))?;
+            Ok(if context.conf().flag(keys::KEEPS_PIECES, false)? {
+                pipeline.keeping_map_output()
+            } else {
+                pipeline
+            })
+        }
         None => bail!(Config, "{} does not name the job to run", keys::PROGRAM),
     }
 }

@@ -1,5 +1,6 @@
 //! The stock committers.
 
+pub(crate) mod mark;
 mod places;
 pub(crate) mod receipts;
 mod rename;

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::mark::Mark;
 use super::places::{area_of, attempt_folder, check_free, folder_of};
 use super::receipts::Receipts;
 use crate::base::clock::now;
@@ -256,7 +257,12 @@ impl OutputCommitter for RenameCommitter {
             gathered => gathered?,
         };
         if self.context.conf().flag(keys::MARK_SUCCESS, true)? {
-            storage.write(&result.join(SUCCESS), b"", &CreateOptions::overwriting())?;
+            let names = winners.iter().flat_map(|winner| &winner.files).map(|file| &file.name);
+            storage.write(
+                &result.join(SUCCESS),
+                &Mark::bytes(self.context.conf(), names)?,
+                &CreateOptions::overwriting(),
+            )?;
             to_sync.insert(result.join(SUCCESS));
         }
         // If this process stalled and another took the commit over, the mark alone has brought `result` back.

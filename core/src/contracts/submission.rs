@@ -36,6 +36,8 @@ pub struct Needs {
     pub may_share_files: bool,
     /// A job that names no program of Howdah's is Hadoop's own, and is staged without a look at its classes.
     pub runs_java: bool,
+    /// A job's task can submit other jobs, which run in that job's place. So a flow is submitted once.
+    pub hosts_jobs: bool,
 }
 
 /// A runner, as the client sees it. An unknown job is `NotFound` in every method.

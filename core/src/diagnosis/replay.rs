@@ -59,6 +59,7 @@ impl Replay {
         // The staged copies are gone, and the user may have mended the originals since.
         staging::point_at_originals(&mut conf)?;
         conf.unset(keys::OUTPUT_COMMITTER);
+        conf.unset(keys::KEEPS_PIECES);
         let mut job = StagedJob::load_with(base, folder, conf)?;
         let scratch = scratch_folder(job.context.conf())?;
         job.output = FsPath::local(scratch.path().join("output"))?;

@@ -204,7 +204,9 @@ impl Task {
         self.log.lock().append(text);
     }
 
-    pub(crate) fn set_progress(&self, done: u64, total: u64) {
+    /// Says how far the task is.
+    #[doc(hidden)]
+    pub fn set_progress(&self, done: u64, total: u64) {
         let percent = (done.saturating_mul(100) / total.max(1)).min(99) as u32;
         if self.percent.fetch_max(percent, Relaxed) < percent {
             self.monitor.report(percent as f32 / 100.0, None);

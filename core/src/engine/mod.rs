@@ -9,6 +9,8 @@ pub(crate) mod map_reduce;
 pub(crate) mod order;
 pub(crate) mod parallel;
 pub(crate) mod parts;
+pub(crate) mod piece_file;
+pub(crate) mod pieces;
 pub(crate) mod pipeline;
 pub(crate) mod pulse;
 pub(crate) mod staged;

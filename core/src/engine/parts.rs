@@ -149,6 +149,11 @@ impl Parts {
         Ok(file.finish()?)
     }
 
+    /// Whether the job's code has written anything but its records.
+    pub(crate) fn has_other_output(&self) -> Result<bool> {
+        Ok(!self.named.lock().is_empty() || !self.side_files()?.is_empty())
+    }
+
     pub(crate) fn count_bytes(&self, written_elsewhere: u64) {
         self.bytes.fetch_add(written_elsewhere, Relaxed);
     }

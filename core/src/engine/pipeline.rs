@@ -109,6 +109,13 @@ impl Pipeline {
         }
     }
 
+    /// Adds the mapper for the input that [`Job::add_tagged_input`](crate::Job::add_tagged_input) gave `tag`.
+    #[must_use]
+    pub fn with_tagged_mapper(mut self, tag: &str, mapper: Arc<dyn Stage>) -> Self {
+        self.tagged_mappers.push((tag.to_owned(), mapper));
+        self
+    }
+
     /// Adds a combiner, which gets sorted parts of a map task's output, any number of times.
     #[must_use]
     pub fn with_combiner(self, combiner: Arc<dyn Stage>) -> Self {

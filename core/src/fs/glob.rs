@@ -131,7 +131,7 @@ pub(super) fn may_reach(pattern: &str, path: &str) -> bool {
 }
 
 /// Writes a name as the pattern that matches only it.
-pub(crate) fn escape(name: &str) -> String {
+pub fn escape(name: &str) -> String {
     name.chars().flat_map(|c| SPECIAL.contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 

@@ -10,12 +10,15 @@ mod streams;
 mod uploads;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub use crate::base::path::FsPath;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
+#[doc(hidden)]
+pub use glob::escape as escape_glob;
 pub use glob::name_matches;
-pub(crate) use glob::{escape as escape_glob, split_list};
+pub(crate) use glob::split_list;
 pub(crate) use removable::check_removable;
 use serde::{Deserialize, Serialize};
 pub use spared::Spared;
@@ -77,6 +80,13 @@ pub trait FileSystem: Send + Sync {
     /// Where a file's blocks are. None, the default, means that every host is equally near.
     async fn block_locations(&self, _file: &FileStatus) -> Result<Vec<BlockLocation>> {
         Ok(Vec::new())
+    }
+
+    /// A mark of a file's content that stays different once it was rewritten, even to the same length and time.
+    ///
+    /// With None, the default, a flow reads the whole file to tell whether it has changed.
+    async fn stamp(&self, _file: &FileStatus) -> Result<Option<Stamp>> {
+        Ok(None)
     }
 
     /// Secret settings, such as a delegation token, that tasks on other machines need to reach `path`.
@@ -204,6 +214,23 @@ impl FileStatus {
     /// Whether it names a folder.
     pub fn is_folder(&self) -> bool {
         self.kind == FileKind::Folder
+    }
+}
+
+/// See [`FileSystem::stamp`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stamp {
+    /// The mark.
+    pub text: String,
+    /// How much longer a write may leave the mark as it is, on storage whose clock ticks slowly.
+    pub settles_in: Duration,
+}
+
+impl Stamp {
+    /// A mark that any further write changes.
+    pub fn new(text: String) -> Self {
+        Self { text, settles_in: Duration::ZERO }
     }
 }
 

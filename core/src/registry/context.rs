@@ -16,6 +16,8 @@ struct Shared {
     conf: Configuration,
     registry: Arc<Registry>,
     made: Mutex<Vec<Made>>,
+    /// What a higher layer passes on to every context that is made from this one.
+    attachment: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// A plugin with its name.
@@ -24,13 +26,33 @@ type Made = (String, Box<dyn Any + Send + Sync>);
 impl Context {
     /// Joins a configuration and a registry.
     pub fn new(conf: Configuration, registry: impl Into<Arc<Registry>>) -> Self {
-        Self(Arc::new(Shared { conf, registry: registry.into(), made: Mutex::default() }))
+        Self(Arc::new(Shared { conf, registry: registry.into(), made: Mutex::default(), attachment: None }))
     }
 
     /// The same plugins under another configuration.
     #[must_use]
     pub fn with_conf(&self, conf: Configuration) -> Self {
-        Self::new(conf, self.0.registry.clone())
+        Self::remade(conf, self.0.registry.clone(), self.0.attachment.clone())
+    }
+
+    pub(crate) fn with_registry(&self, registry: Registry) -> Self {
+        Self::remade(self.conf().clone(), registry.into(), self.0.attachment.clone())
+    }
+
+    pub(crate) fn with_attachment(&self, attachment: Arc<dyn Any + Send + Sync>) -> Self {
+        Self::remade(self.conf().clone(), self.0.registry.clone(), Some(attachment))
+    }
+
+    pub(crate) fn attachment<T: Any>(&self) -> Option<&T> {
+        self.0.attachment.as_ref()?.downcast_ref()
+    }
+
+    fn remade(
+        conf: Configuration,
+        registry: Arc<Registry>,
+        attachment: Option<Arc<dyn Any + Send + Sync>>,
+    ) -> Self {
+        Self(Arc::new(Shared { conf, registry, made: Mutex::default(), attachment }))
     }
 
     /// The configuration.

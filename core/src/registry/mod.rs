@@ -5,7 +5,7 @@
 
 pub(crate) mod context;
 mod loader;
-mod suggest;
+pub(crate) mod suggest;
 
 use std::any::Any;
 use std::sync::Arc;

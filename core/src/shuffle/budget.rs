@@ -29,7 +29,8 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(conf: &Configuration) -> Result<Self> {
-        let memory = usize::try_from(resources::memory(conf)?).unwrap_or(usize::MAX);
+        let sharers = conf.parse::<u64>(keys::MEMORY_SHARERS)?.unwrap_or(1).max(1);
+        let memory = usize::try_from(resources::memory(conf)? / sharers).unwrap_or(usize::MAX);
         let threads = resources::threads(conf)?.min(memory / LEAST_PER_THREAD).max(1);
         let plan = conf.parse::<usize>(keys::MAPS)?.unwrap_or(0).saturating_mul(EACH_MAP);
         let free =

@@ -83,21 +83,24 @@ pub(crate) fn point_at_originals(conf: &mut Configuration) -> Result<()> {
     Ok(())
 }
 
-fn prepare_area(context: &Context, area: &FsPath) -> Result<()> {
+/// Makes `area`, the `role` of this user, such that no other can enter it. One that another owns is refused.
+pub fn make_private(context: &Context, area: &FsPath, role: &str) -> Result<()> {
     let storage = context.storage();
     let Some(found) = storage.find(area)? else { return storage.make_folder(area, Some(PRIVATE_FOLDER)) };
     if let Some(owner) =
         found.owner.filter(|owner| ![host::user_name(), host::hadoop_user_name()].contains(owner))
     {
-        bail!(
-            PermissionDenied,
-            "the staging area {area} belongs to {owner}, not to {}",
-            host::hadoop_user_name()
-        );
+        bail!(PermissionDenied, "the {role} {area} belongs to {owner}, not to {}", host::hadoop_user_name());
     }
     if found.mode.is_some_and(|mode| mode & 0o777 != PRIVATE_FOLDER) {
         storage.set_mode(area, PRIVATE_FOLDER)?;
     }
+    Ok(())
+}
+
+fn prepare_area(context: &Context, area: &FsPath) -> Result<()> {
+    let storage = context.storage();
+    make_private(context, area, "staging area")?;
     // The last job to leave removes the area.
     for other in storage.list(area).unwrap_or_default() {
         let named = storage.read(&other.path.join(OWNER_FILE)).unwrap_or_default();

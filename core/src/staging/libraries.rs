@@ -74,7 +74,7 @@ impl Context {
         let loaded = self.plugin::<dyn LibraryLoader>(LOADER)?.load(self, file, &mut registry);
         loaded.context(|| format!("cannot load {file}"))?;
         registry.note_library(file.clone());
-        Ok(Self::new(self.conf().clone(), registry))
+        Ok(self.with_registry(registry))
     }
 }
 

@@ -197,3 +197,12 @@ pub(crate) fn ship(context: &Context, conf: &mut Configuration, folder: &FsPath,
     }
     Ok(())
 }
+
+/// The name and the place of each file and archive that a job would ship, but for its plugins.
+pub fn shipped_items(context: &Context) -> Result<Vec<(String, FsPath)>> {
+    let mut items = Vec::new();
+    for key in [keys::CACHE_ARCHIVES, keys::ARCHIVES, keys::CACHE_FILES, keys::FILES] {
+        items.extend(Shipped::asked_by(context, key, false)?.into_iter().map(|item| (item.name, item.path)));
+    }
+    Ok(items)
+}

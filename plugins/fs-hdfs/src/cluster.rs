@@ -24,10 +24,11 @@ pub struct Cluster {
     pub data_nodes: Patience,
     nodes: NameNodes,
     token: Option<Token>,
-    /// For what `hdfs-native` keeps to itself: block locations and new tokens.
+    /// For what `hdfs-native` keeps to itself: block locations, the ids of files and new tokens.
     web: Vec<Web>,
     active_web: AtomicUsize,
     can_locate: AtomicBool,
+    can_identify: AtomicBool,
     small_files: AtomicUsize,
 }
 
@@ -59,6 +60,7 @@ impl Cluster {
             link: link?,
             data_nodes: Patience::new(settings, 1),
             can_locate: (!web.is_empty()).into(),
+            can_identify: (!web.is_empty()).into(),
             nodes,
             token,
             web,
@@ -106,6 +108,17 @@ impl Cluster {
             }
             Vec::new()
         })
+    }
+
+    /// The NameNode numbers each file that it creates, and only WebHDFS tells. None if it cannot be asked.
+    pub async fn file_id(&self, path: &FsPath) -> Option<u64> {
+        if !self.can_identify.load(Ordering::Relaxed) {
+            return None;
+        }
+        let found = self.ask_web(|web| web.file_id(path)).await;
+        let is_away = found.as_ref().is_err_and(|error| error.kind() != ErrorKind::NotFound);
+        self.can_identify.fetch_and(!is_away, Ordering::Relaxed);
+        found.ok().flatten()
     }
 
     /// The token that is at hand, or else a new one if the cluster calls for it.

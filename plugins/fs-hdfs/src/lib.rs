@@ -22,7 +22,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use howdah_core::fs::{
     BlockLocation, Capabilities, CreateOptions, Depth, FileReader, FileStatus, FileSystem, FileWriter,
-    FsPath, ReadOptions,
+    FsPath, ReadOptions, Stamp,
 };
 use howdah_core::{Context, ErrorKind, Plugin, Registry, Result, async_trait, bail};
 use parking_lot::Mutex;
@@ -172,6 +172,11 @@ impl FileSystem for Hdfs {
 
     async fn block_locations(&self, file: &FileStatus) -> Result<Vec<BlockLocation>> {
         Ok(self.cluster(&file.path)?.locate(file).await)
+    }
+
+    async fn stamp(&self, file: &FileStatus) -> Result<Option<Stamp>> {
+        let id = self.cluster(&file.path)?.file_id(&file.path).await;
+        Ok(id.map(|id| Stamp::new(format!("{id}-{}-{}", file.modified, file.len))))
     }
 
     async fn credentials(&self, path: &FsPath) -> Result<Vec<(String, String)>> {

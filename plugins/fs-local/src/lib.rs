@@ -16,6 +16,7 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use howdah_core::fs::{
     Capabilities, CreateOptions, Depth, FileReader, FileStatus, FileSystem, FileWriter, FsPath, ReadOptions,
+    Stamp,
 };
 use howdah_core::{Plugin, Registry, Result, async_trait, bail};
 
@@ -51,6 +52,10 @@ impl FileSystem for LocalDisk {
     async fn status(&self, path: &FsPath) -> Result<FileStatus> {
         let own = fs::symlink_metadata(native(path)?)?;
         Ok(self.0.describe(path.clone(), own))
+    }
+
+    async fn stamp(&self, file: &FileStatus) -> Result<Option<Stamp>> {
+        Ok(Some(status::stamp(&fs::metadata(native(&file.path)?)?)))
     }
 
     async fn list(&self, folder: &FsPath, _: Depth) -> Result<BoxStream<'static, Result<FileStatus>>> {

@@ -5,8 +5,9 @@ use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Mutex;
+use std::time::{Duration, UNIX_EPOCH};
 
-use howdah_core::fs::{FileKind, FileStatus, FsPath};
+use howdah_core::fs::{FileKind, FileStatus, FsPath, Stamp};
 
 pub struct Describer {
     block_size: u64,
@@ -34,6 +35,17 @@ impl Names {
 /// Changes when a file is written to or replaced, and is the same on every machine that mounts it.
 pub fn version(metadata: &Metadata) -> String {
     format!("{:x}-{:x}.{:x}", metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+}
+
+/// No program can set the time of a file's last change of status, so this also shows a write that hides its time.
+pub fn stamp(metadata: &Metadata) -> Stamp {
+    let (seconds, nanos) = (metadata.ctime(), metadata.ctime_nsec());
+    let mut stamp = Stamp::new(format!("{}-{seconds:x}.{nanos:x}-{:x}", version(metadata), metadata.ino()));
+    // The kernel's clock for files ticks at least 100 times a second, but some file systems store every other second.
+    let tick = if nanos == 0 { Duration::from_secs(2) } else { Duration::from_millis(11) };
+    let changed = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
+    stamp.settles_in = tick.saturating_sub(changed.elapsed().unwrap_or_default());
+    stamp
 }
 
 impl Describer {

@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 use howdah_core::fs::{
     Capabilities, CreateOptions, Depth, FileReader, FileStatus, FileSystem, FileWriter, FsPath, ReadOptions,
-    UploadWriter, Uploads,
+    Stamp, UploadWriter, Uploads,
 };
 use howdah_core::{Configuration, ErrorKind, Result, async_trait, bail};
 use object_store::path::Path;
@@ -80,6 +80,11 @@ impl FileSystem for ObjectFileSystem {
         let mut capabilities = Capabilities::default();
         capabilities.flat_listing = true;
         capabilities
+    }
+
+    /// The store gives an object another ETag whenever its content changes.
+    async fn stamp(&self, file: &FileStatus) -> Result<Option<Stamp>> {
+        Ok(file.version.clone().map(Stamp::new))
     }
 
     async fn status(&self, path: &FsPath) -> Result<FileStatus> {

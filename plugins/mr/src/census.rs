@@ -58,14 +58,16 @@ impl Census {
         }));
     }
 
-    pub fn report(&self, task: &Task, fields: &[Field]) -> Result<()> {
+    /// Each `side` of a join must have its fields, whatever the others have.
+    pub fn report(&self, task: &Task, fields: &[Field], side: Option<&str>) -> Result<()> {
         for (field, &found) in fields.iter().zip(&self.found).filter(|_| self.records > 0) {
             let field = field.to_string();
-            task.counter(fields::FOUND, &field)?.add(found);
+            let counted = side.map_or_else(|| field.clone(), |side| format!("{side}: {field}"));
+            task.counter(fields::FOUND, &counted)?.add(found);
             if found == 0
                 && let Some(near) = fields::nearest_to(&field, self.names.iter().map(String::as_str))
             {
-                task.counter(fields::NEAREST, &format!("{field}\t{near}"))?.add(1);
+                task.counter(fields::NEAREST, &format!("{counted}\t{near}"))?.add(1);
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Carries out a command: one job as a rule, and a second where the first must have ended to plan it.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 
 use howdah_core::format::SchemaNeed;
 use howdah_core::fs::{CreateOptions, FsPath};
@@ -8,7 +8,7 @@ use howdah_core::job::{Counters, State};
 use howdah_core::resume::KeptJob;
 use howdah_core::table::{Schema, output_schema};
 use howdah_core::task::scratch_folder;
-use howdah_core::{Configuration, Context, Error, ErrorKind, Job, Result, bail, keys};
+use howdah_core::{Configuration, Context, Error, ErrorKind, Job, Result, keys};
 
 use crate::inputs::{self, Inputs};
 use crate::jobs::{Ended, Jobs};
@@ -31,11 +31,6 @@ impl Jobs {
             inputs::choose_format(&self.context, options, conf)?;
             layout::choose_output(&self.context, options, conf)
         })?;
-        let is_binary =
-            options.compress.is_some() || layout::schema_need(reading.context())? == Some(SchemaNeed::Types);
-        if is_binary && options.folder().is_none() && std::io::stdout().is_terminal() {
-            bail!(Usage, "this output is not text, so it does not go to a terminal; add -o, or a pipe");
-        }
         let prints_lines = options.folder().is_none() && options.writes_plain_lines();
         if request.interim.is_none()
             && (prints_lines || options.limit.is_some())
@@ -45,6 +40,9 @@ impl Jobs {
         }
         match &request.interim {
             Some(folder) => reading.add_input_path(folder)?,
+            None if !options.sides.is_empty() => {
+                inputs::add_sides(&mut reading, options).map(|()| &mut reading)?
+            }
             None if options.inputs.is_empty() => reading.add_input("-")?,
             None => reading.add_inputs(&options.inputs)?,
         };
@@ -120,9 +118,15 @@ impl Jobs {
             let Options { combine, reduce, parts, .. } = options.clone();
             rest.options =
                 Options { combine, reduce, parts, sort_by: first.step.order.clone(), ..rest.options };
-            let Step { columns, map, is_map_whole, are_fields_stated, .. } = first.step.clone();
-            first =
-                first.of_mappers(Step { columns, map, is_map_whole, are_fields_stated, ..Step::default() });
+            let Step { columns, map, commands, is_map_whole, are_fields_stated, .. } = first.step.clone();
+            first = first.of_mappers(Step {
+                columns,
+                map,
+                commands,
+                is_map_whole,
+                are_fields_stated,
+                ..Step::default()
+            });
         } else {
             rest.options.per_file = true;
             rest.mirrored = first.step.folders.iter().map(|(name, _)| name.clone()).collect();
@@ -253,7 +257,11 @@ fn describe_lines(request: &Request, inputs: &Inputs, conf: &mut Configuration) 
     if inputs.folders.columns().len() > 0 && conf.get_raw(keys::INPUT_FOLDER_SCHEMA)?.is_none() {
         conf.set(keys::INPUT_FOLDER_SCHEMA, &inputs.folders);
     }
-    if request.is_escaped || are_rows && !options.columns.is_empty() {
+    let mut has_escapes = request.is_escaped || are_rows && !options.columns.is_empty();
+    for (index, side) in options.sides.iter().enumerate() {
+        has_escapes |= !side.columns.is_empty() && inputs.of_side(index).are_rows()?;
+    }
+    if has_escapes {
         conf.set(keys::OUTPUT_LINES_ARE_ESCAPED, true);
     }
     let is_text = request.interim.is_none() && matches!(options.from.as_deref(), Some("text" | "tsv"));

@@ -2,16 +2,19 @@
 
 use std::io::{self, IsTerminal};
 
+use howdah_core::format::SchemaNeed;
+use howdah_core::fs::FsPath;
 use howdah_core::job::{JobReport, State, warn};
-use howdah_core::{Context, ErrorKind, Job, Result, ResultExt, bail, keys};
+use howdah_core::{Configuration, Context, ErrorKind, Job, Result, ResultExt, bail, keys};
 
 use crate::jobs::{Ended, Jobs};
 use crate::sequel::{Request, Sequel};
-use crate::{NAME, Options, print, schema};
+use crate::{NAME, Options, layout, print, schema};
 
 /// Does what `howdah mr` does. With `json`, it ends with a report: on stdout, or on stderr if the records go there.
 pub fn run(context: &Context, options: Options, json: bool) -> Result<()> {
     let (context, request) = settle(context, options)?;
+    check_printing(&context, &request.options)?;
     let mut jobs = Jobs::new(context);
     let output = request.options.folder().unwrap_or("-").to_owned();
     if output == "-" {
@@ -53,6 +56,37 @@ pub fn conclude(context: &Context, job: &Job) -> Result<()> {
     unless_reader_left(Jobs::new(sequel.context(context)).follow_up(&sequel, &output))
 }
 
+/// Prints a result that stays where it is.
+pub fn print_kept(context: &Context, folder: &FsPath) -> Result<()> {
+    let mut printer = print::Printer::new(None)?;
+    unless_reader_left(
+        print::parts_in(context, folder)?.iter().try_for_each(|part| printer.print_file(context, part)),
+    )
+}
+
+/// Refuses options that cannot go to stdout, if that is where the result goes.
+pub fn check_printing(context: &Context, options: &Options) -> Result<()> {
+    if options.folder().is_some() {
+        return Ok(());
+    }
+    if !options.partition_by.is_empty() {
+        bail!(Usage, "--partition-by writes folders, so it needs -o");
+    }
+    let mut conf = context.conf().clone();
+    layout::choose_output(context, options, &mut conf)?;
+    let is_binary = options.compress.is_some()
+        || layout::schema_need(&context.with_conf(conf))? == Some(SchemaNeed::Types);
+    if is_binary && io::stdout().is_terminal() {
+        bail!(Usage, "this output is not text, so it does not go to a terminal; add -o, or a pipe");
+    }
+    Ok(())
+}
+
+/// Applies `--runner`.
+pub fn choose_runner(conf: &mut Configuration, name: &str) {
+    conf.set_from(if name.contains(':') { keys::TRACKER } else { keys::FRAMEWORK }, name, "--runner");
+}
+
 fn unless_reader_left(ended: Result<()>) -> Result<()> {
     ended.or_else(|error| {
         if error.kind() == ErrorKind::Killed && print::has_reader_left() { Ok(()) } else { Err(error) }
@@ -60,7 +94,8 @@ fn unless_reader_left(ended: Result<()>) -> Result<()> {
 }
 
 /// Moves the options that hold for every job into the configuration.
-fn settle(context: &Context, mut options: Options) -> Result<(Context, Request)> {
+fn settle(context: &Context, options: Options) -> Result<(Context, Request)> {
+    let mut options = options.without_needless_sides()?;
     if options.inputs.is_empty() && io::stdin().is_terminal() {
         bail!(Usage, "mr needs files to read, or a pipe; see howdah mr --help");
     }
@@ -73,11 +108,7 @@ fn settle(context: &Context, mut options: Options) -> Result<(Context, Request)>
     if conf.get_raw(keys::JOB_NAME)?.is_none() {
         conf.set(keys::JOB_NAME, "mr");
     }
-    match options.runner.take() {
-        Some(address) if address.contains(':') => conf.set_from(keys::TRACKER, address, "--runner"),
-        Some(name) => conf.set_from(keys::FRAMEWORK, name, "--runner"),
-        None => {}
-    }
+    options.runner.take().iter().for_each(|name| choose_runner(&mut conf, name));
     if let Some(file) = options.schema.take() {
         conf.set(
             keys::OUTPUT_SCHEMA,

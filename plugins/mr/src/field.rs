@@ -57,7 +57,7 @@ pub enum Reading {
     Time,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeyField {
     pub field: Field,
     pub reading: Reading,

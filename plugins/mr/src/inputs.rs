@@ -5,16 +5,17 @@ use std::sync::Arc;
 use howdah_core::format::{InputFormat, Source, codec_of, list_input};
 use howdah_core::fs::FileStatus;
 use howdah_core::table::{Schema, folder_schema};
-use howdah_core::{Configuration, Context, Result, ResultExt, keys};
+use howdah_core::{Configuration, Context, Job, Result, ResultExt, keys};
 
 use crate::field::Field;
 use crate::formats::{BySuffix, USUAL};
+use crate::sides::source_name;
 use crate::{NAME, Options};
 
 /// Names the input's format and encoding.
 pub fn choose_format(context: &Context, options: &Options, conf: &mut Configuration) -> Result<()> {
     let has_names = options.input_fields().any(|field| field.name().is_some());
-    let usual = if has_names { "jsonl" } else { "tsv" };
+    let usual = if has_names && options.sides.is_empty() { "jsonl" } else { "tsv" };
     let format = match options.from.as_deref() {
         // Hadoop's `text` would end a line at a lone CR too.
         Some("text") => "tsv".into(),
@@ -30,30 +31,58 @@ pub fn choose_format(context: &Context, options: &Options, conf: &mut Configurat
     Ok(())
 }
 
+/// Gives the job each side of a join as a tagged input, with its format.
+pub fn add_sides(job: &mut Job, options: &Options) -> Result<()> {
+    for (index, side) in options.sides.iter().enumerate() {
+        let (name, mut own) = (source_name(index), job.context().conf().clone());
+        choose_format(job.context(), &options.for_side(side), &mut own)?;
+        job.set(&format!("howdah.input.format.{name}"), own.require(keys::OLD_INPUT_FORMAT)?)?;
+        side.patterns.iter().try_for_each(|pattern| job.add_tagged_input(&name, pattern).map(drop))?;
+    }
+    Ok(())
+}
+
 pub struct Inputs {
     context: Context,
     /// Those that are not empty.
     files: Vec<(FileStatus, Arc<dyn InputFormat>)>,
+    /// The number of each one's [`Source`].
+    sources: Vec<usize>,
     /// The columns that their folders name.
     pub folders: Schema,
 }
 
 impl Inputs {
     pub fn list(context: &Context) -> Result<Self> {
-        let is_by_suffix = context.conf().require(keys::OLD_INPUT_FORMAT)? == NAME;
-        let (by_suffix, named) = (BySuffix::new(context), Source::all(context)?.swap_remove(0).format);
-        let mut files = Vec::new();
-        for (_, file) in list_input(context)?.into_iter().filter(|(_, file)| file.len > 0) {
-            let format = if is_by_suffix { by_suffix.format_of(&file.path)? } else { named.clone() };
+        let (conf, by_suffix) = (context.conf(), BySuffix::new(context));
+        let mut named = Vec::new();
+        for source in Source::all(context)? {
+            let own = conf.get(&format!("howdah.input.format.{}", source.tag.unwrap_or_default()))?;
+            named.push(
+                (own.map_or_else(|| conf.require(keys::OLD_INPUT_FORMAT), Ok)? != NAME)
+                    .then_some(source.format),
+            );
+        }
+        let (mut files, mut sources) = (Vec::new(), Vec::new());
+        for (source, file) in list_input(context)?.into_iter().filter(|(_, file)| file.len > 0) {
+            let format = named[source].clone().map_or_else(|| by_suffix.format_of(&file.path), Ok)?;
             files.push((file, format));
+            sources.push(source);
         }
         let folders = folder_schema(context, files.iter().map(|(file, _)| &file.path))?;
-        Ok(Self { context: context.clone(), files, folders })
+        Ok(Self { context: context.clone(), files, sources, folders })
+    }
+
+    /// Those of one side of a join.
+    pub fn of_side(&self, index: usize) -> Self {
+        let own = self.files.iter().zip(&self.sources).filter(|&(_, &source)| source == index + 1);
+        let (files, sources) = own.map(|(file, &source)| (file.clone(), source)).unzip();
+        Self { context: self.context.clone(), files, sources, folders: self.folders.clone() }
     }
 
     /// For a pipe that is read as it comes.
     pub fn unknown(context: &Context) -> Self {
-        Self { context: context.clone(), files: Vec::new(), folders: Schema::default() }
+        Self { context: context.clone(), files: Vec::new(), sources: Vec::new(), folders: Schema::default() }
     }
 
     pub fn are_rows(&self) -> Result<bool> {

@@ -7,7 +7,7 @@ use howdah_core::job::JobClient;
 use howdah_core::record::Batch;
 use howdah_core::table::{ColumnType, Schema, fields, output_schema};
 use howdah_core::task::KeyRanges;
-use howdah_core::{Configuration, Context, Result, bail, keys};
+use howdah_core::{Configuration, Context, Result, ResultExt, bail, keys};
 
 use crate::field::{Field, KeyField, Reading};
 use crate::inputs::Inputs;
@@ -64,10 +64,20 @@ impl Layout {
     pub fn new(context: &Context, options: &Options, inputs: &Inputs) -> Result<Self> {
         let need = schema_need(context)?;
         let wants_rows = need.is_some() || options.to.as_deref() == Some("jsonl");
-        let mut step = fields_of(options, inputs)?;
+        let mut sides = Vec::new();
+        for (index, side) in options.sides.iter().enumerate() {
+            let name = side.tag.clone().unwrap_or_else(|| format!("input {}", index + 1));
+            let own = fields_of(&options.for_side(side), &inputs.of_side(index)).context(|| &name)?;
+            sides.push(Step { side: Some(name), tag: side.tag.clone(), ..own });
+        }
+        let mut step = match sides.first().cloned() {
+            Some(first) => Step { columns: Vec::new(), side: None, tag: None, sides, ..first },
+            None => fields_of(options, inputs)?,
+        };
         step.keeps_names =
             wants_rows && !options.has_commands() && step.columns.iter().all(|field| field.name().is_some());
-        step.keeps_offsets = need.is_some() && options.map.is_none() && inputs.have_one_format();
+        step.keeps_offsets =
+            need.is_some() && options.map.is_none() && options.sides.is_empty() && inputs.have_one_format();
         step.is_map_whole = options.per_file;
         if let Some(schema) =
             output_schema(context)?.filter(|_| step.columns.is_empty() && step.reduce.is_none())
@@ -150,9 +160,6 @@ fn count_parts(options: &Options, has_header: bool, weight: u64, workers: usize)
     if options.limit.is_some() && options.parts.is_some_and(|parts| parts > 1) {
         bail!(Usage, "--limit writes one part, so it cannot go with --parts");
     }
-    if is_printed && !options.partition_by.is_empty() {
-        bail!(Usage, "--partition-by writes folders, so it needs -o");
-    }
     // The printer can join parts that have no header, and cut plain lines short.
     let needs_one =
         is_printed && has_header || options.limit.is_some() && !(is_printed && options.writes_plain_lines());
@@ -183,9 +190,9 @@ fn fields_of(options: &Options, inputs: &Inputs) -> Result<Step> {
         }
         _ => field.clone(),
     };
-    let Options { map, combine, reduce, limit, .. } = options.clone();
+    let Options { map, commands, combine, reduce, limit, .. } = options.clone();
     let columns = options.columns.iter().map(in_input).collect();
-    let mut step = Step { columns, map, combine, reduce, limit, ..Step::default() };
+    let mut step = Step { columns, map, commands, combine, reduce, limit, ..Step::default() };
 
     let in_record = |field: &Field| match field {
         _ if step.map.is_some() => field.clone(),

@@ -3,6 +3,7 @@
 //! The client turns its [`Options`] into one or two jobs. Each carries a `Step`, from which tasks build their stages.
 
 mod census;
+mod chain;
 mod command;
 mod entry;
 mod field;
@@ -17,6 +18,7 @@ mod print;
 mod schema;
 mod sequel;
 mod shaper;
+mod sides;
 mod spool;
 mod spread;
 mod stages;
@@ -33,8 +35,11 @@ use howdah_core::task::Partitioner;
 use howdah_core::{Context, Job, Pipeline, Plugin, Registry, Result, bail};
 use howdah_streaming::command_ingredients;
 
-pub use self::entry::{check, conclude, run};
+pub use self::entry::{check, check_printing, choose_runner, conclude, print_kept, run};
+pub use self::formats::USUAL;
 pub use self::options::Options;
+pub use self::sides::{Command, Side};
+pub use self::step::READS;
 use self::step::{REDUCE, Step};
 
 /// The name of the job, and of each plugin that only it uses.
@@ -89,8 +94,10 @@ impl JobProgram for Mr {
         let mut ingredients = Ingredients::default();
         // The form of keys belongs to the step's version, and not to the build.
         ingredients.is_external = true;
-        ingredients.map_commands =
-            step.map.iter().chain(&step.combine).flat_map(|command| command_ingredients(command)).collect();
+        let chained =
+            step.sides.iter().chain([&step]).flat_map(|own| &own.commands).map(|command| &command.text);
+        let mappers = step.map.iter().chain(chained).chain(&step.combine);
+        ingredients.map_commands = mappers.flat_map(|command| command_ingredients(command)).collect();
         ingredients.reduce_commands =
             step.reduce.iter().flat_map(|command| command_ingredients(command)).collect();
         ingredients.reduce_keys = vec![REDUCE.into()];

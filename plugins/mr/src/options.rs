@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::field::{Field, KeyField};
+use crate::sides::{Command, Side};
 
 const HELP: &str = r#"Examples:
   howdah mr logs/ --map 'cut -d" " -f1' --group-by 1 --reduce 'uniq -c' --limit 5
@@ -23,87 +24,101 @@ It refers to what the mapper prints, or to the input if there is no mapper.
 #[derive(Clone, Default, clap::Parser, Serialize, Deserialize)]
 #[command(name = "howdah mr", help_template = HELP)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Options {
     /// Files, folders or globs. With none, or as -, stdin
     #[arg(value_name = "IN")]
-    pub(crate) inputs: Vec<String>,
+    pub inputs: Vec<String>,
     /// A new folder for the result. With none, or as -, stdout
     #[arg(short, long, value_name = "OUT")]
-    pub(crate) output: Option<String>,
+    pub output: Option<String>,
 
     /// Give the first command only these fields, between tabs
     #[arg(long, value_name = "F,…", value_delimiter = ',')]
-    pub(crate) columns: Vec<Field>,
+    pub columns: Vec<Field>,
     /// A shell command that reads the input's lines, or its rows as JSON
     #[arg(long, value_name = "CMD")]
-    pub(crate) map: Option<String>,
+    pub map: Option<String>,
     /// One that shrinks some of a mapper's sorted lines, and prints them in the same form
     #[arg(long, value_name = "CMD", requires = "reduce")]
-    pub(crate) combine: Option<String>,
+    pub combine: Option<String>,
     /// One that reads many groups, one after the other
     #[arg(long, value_name = "CMD")]
-    pub(crate) reduce: Option<String>,
+    pub reduce: Option<String>,
     /// Bring records together that agree in these fields
     #[arg(long, value_name = "F,…", value_delimiter = ',')]
-    pub(crate) group_by: Vec<KeyField>,
+    pub group_by: Vec<KeyField>,
     /// The order in a group, or of all records. :n reads text as a number, and :r reverses
     #[arg(long, value_name = "F[:n][:r],…", value_delimiter = ',')]
     pub(crate) sort_by: Vec<KeyField>,
     /// Stop after this many records
     #[arg(long, value_name = "N")]
-    pub(crate) limit: Option<u64>,
+    pub limit: Option<u64>,
 
     /// text, tsv, csv, jsonl, parquet or another input format. By default each file's suffix chooses
     #[arg(long, value_name = "FORMAT")]
-    pub(crate) from: Option<String>,
+    pub from: Option<String>,
     /// The encoding of text input, such as latin1 or utf-16
     #[arg(long, value_name = "NAME")]
-    pub(crate) encoding: Option<String>,
+    pub encoding: Option<String>,
     /// text, tsv, csv, jsonl, parquet or another output format. By default lines
     #[arg(long, value_name = "FORMAT")]
-    pub(crate) to: Option<String>,
+    pub to: Option<String>,
     /// Compress the output, as with gzip or zstd
     #[arg(long, value_name = "CODEC")]
-    pub(crate) compress: Option<String>,
+    pub compress: Option<String>,
     /// The output's columns, such as {"id": "int64", "tags": ["string"]}, or a Parquet file that has them
     #[arg(long, value_name = "FILE", requires = "to")]
-    pub(crate) schema: Option<String>,
+    pub schema: Option<String>,
     /// Write folders named F=value
     #[arg(long, value_name = "F,…", value_delimiter = ',')]
     pub(crate) partition_by: Vec<Field>,
     /// How many files to write. By default it follows the input's size and the cores
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    pub(crate) parts: Option<u32>,
+    pub parts: Option<u32>,
     /// Give each file a mapper of its own
     #[arg(long)]
-    pub(crate) per_file: bool,
+    pub per_file: bool,
     /// Replace OUT once the job has succeeded
     #[arg(long)]
-    pub(crate) overwrite: bool,
+    pub overwrite: bool,
 
     /// local, slurm, yarn, another runner, or a tracker's HOST:PORT
     #[arg(long, value_name = "NAME")]
-    pub(crate) runner: Option<String>,
+    pub runner: Option<String>,
     /// Ship a file or folder to the commands
     #[arg(long = "file", value_name = "PATH")]
-    pub(crate) files: Vec<String>,
+    pub files: Vec<String>,
     /// Print the job's id, progress and counters
     #[arg(short, long)]
-    pub(crate) verbose: bool,
+    pub verbose: bool,
+    /// Keep results, and run only what has changed since the last time
+    #[arg(long)]
+    pub reuse: bool,
+
+    /// A flow's inputs, in place of `inputs`.
+    #[arg(skip)]
+    pub sides: Vec<Side>,
+    /// All the mapper's commands, if a flow has named them. `map` is the last.
+    #[arg(skip)]
+    pub(crate) commands: Vec<Command>,
 }
 
 impl Options {
     /// The output's folder, or none for stdout.
-    pub(crate) fn folder(&self) -> Option<&str> {
+    pub fn folder(&self) -> Option<&str> {
         self.output.as_deref().filter(|name| !["-", "/dev/stdout"].contains(name))
     }
 
     pub(crate) fn reads_stdin_alone(&self) -> bool {
-        self.inputs.len() <= 1 && self.inputs.iter().all(|name| ["-", "/dev/stdin"].contains(&name.as_str()))
+        self.sides.is_empty()
+            && self.inputs.len() <= 1
+            && self.inputs.iter().all(|name| ["-", "/dev/stdin"].contains(&name.as_str()))
     }
 
-    pub(crate) fn has_commands(&self) -> bool {
-        self.map.is_some() || self.reduce.is_some()
+    /// Whether its records are other than those that a look at the input shows.
+    pub fn has_commands(&self) -> bool {
+        self.map.is_some() || !self.sides.is_empty() || self.reduce.is_some()
     }
 
     /// The fields that make a record's key.
@@ -117,12 +132,14 @@ impl Options {
     }
 
     /// Whether each record comes out where it went in.
-    pub(crate) fn only_maps(&self) -> bool {
-        self.key_fields().next().is_none() && self.reduce.is_none()
+    pub fn only_maps(&self) -> bool {
+        self.key_fields().next().is_none()
+            && self.sides.iter().all(|side| side.group_by.is_empty())
+            && self.reduce.is_none()
     }
 
     /// Whether the output's bytes are the records' own lines.
-    pub(crate) fn writes_plain_lines(&self) -> bool {
+    pub fn writes_plain_lines(&self) -> bool {
         self.to.as_deref().is_none_or(|name| name == "text") && self.compress.is_none()
     }
 }

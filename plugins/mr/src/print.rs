@@ -80,15 +80,20 @@ impl Printer {
 
     /// Prints the parts in `folder`, and removes each once it is printed.
     pub fn print_folder(&mut self, context: &Context, folder: &FsPath) -> Result<()> {
-        let mut buffer = vec![0; 256 << 10];
         for part in parts_in(context, folder)? {
-            let mut file = context.storage().open(&part, &ReadOptions::default())?;
-            while !self.is_full()
-                && let count @ 1.. = file.read(&mut buffer)?
-            {
-                self.print(&buffer[..count])?;
-            }
+            self.print_file(context, &part)?;
             context.storage().delete(&part, false)?;
+        }
+        Ok(())
+    }
+
+    pub fn print_file(&mut self, context: &Context, part: &FsPath) -> Result<()> {
+        let (mut file, mut buffer) =
+            (context.storage().open(part, &ReadOptions::default())?, vec![0; 256 << 10]);
+        while !self.is_full()
+            && let count @ 1.. = file.read(&mut buffer)?
+        {
+            self.print(&buffer[..count])?;
         }
         Ok(())
     }

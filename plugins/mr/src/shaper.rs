@@ -31,6 +31,9 @@ pub struct Shaper {
     columns: Vec<(usize, Vec<u8>)>,
     keeps_names: bool,
     key: Option<KeyMaker>,
+    /// In a join: its input's name, and what stands in front of each keyed line.
+    side: Option<String>,
+    prefix: Vec<u8>,
     lines: Batch,
     /// The lines in which names were looked for, and that are no objects.
     strays: i64,
@@ -71,7 +74,24 @@ impl Shaper {
         });
         let census = Census::new(picker.fields().len());
         let (context, keeps_names, lines) = (context.clone(), step.keeps_names, Batch::default());
-        Self { context, picker, census, columns, keeps_names, key, lines, strays: 0 }
+        let prefix = step
+            .tag
+            .iter()
+            .filter(|_| work.makes_keys)
+            .flat_map(|tag| format!("{tag}\t").into_bytes())
+            .collect();
+        Self {
+            context,
+            picker,
+            census,
+            columns,
+            keeps_names,
+            key,
+            side: step.side.clone(),
+            prefix,
+            lines,
+            strays: 0,
+        }
     }
 
     /// Fills the empty `out` from `input`, which is left in no set state.
@@ -134,6 +154,9 @@ impl Shaper {
             }
         }
         let middle = data.len();
+        if !self.prefix.is_empty() {
+            data.extend_from_slice(&self.prefix);
+        }
         if self.columns.is_empty() {
             data.extend_from_slice(record.value());
         }
@@ -165,7 +188,11 @@ impl Shaper {
             task.counter(Counters::WARNINGS, "a line is no JSON object, so its named fields are missing")?
                 .add(self.strays);
         }
-        if counts_fields { self.census.report(task, self.picker.fields()) } else { Ok(()) }
+        if counts_fields {
+            self.census.report(task, self.picker.fields(), self.side.as_deref())
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -11,35 +11,40 @@ use howdah_streaming::{Role, shell_stage};
 
 use crate::schema::Surveyor;
 use crate::shaper::{KEYED, Shaped, Shaper, Work};
-use crate::spread;
+use crate::sides::source_name;
 use crate::step::Step;
+use crate::{chain, spread};
 
 /// A mapper that has reached its limit reads this many more batches for a field that it has not seen yet.
 const BATCHES_SEARCHED: usize = 256;
 
 pub fn pipeline(context: &Context, step: &Step) -> Result<Pipeline> {
-    let step = Arc::new(step.clone());
-    let stage = |role, command: &Option<String>, is_whole| {
+    let stage = |step: &Step, role, command: &Option<String>, is_whole| {
         let inner: Arc<dyn Stage> = match (command, step.surveys) {
+            _ if role == Role::Mapper && !step.commands.is_empty() => {
+                chain::mapper(context, &step.commands, is_whole)?
+            }
             (Some(command), _) => shell_stage(context, role, command, is_whole)?,
             (None, Some(need)) => Arc::new(Surveyor(need)),
             (None, None) => Arc::new(Identity),
         };
         Result::<Arc<dyn Stage>>::Ok(Arc::new(Framed { step: step.clone(), role, inner }))
     };
-    let pipeline = Pipeline::of_stages(
-        stage(Role::Mapper, &step.map, step.is_map_whole)?,
-        stage(Role::Reducer, &step.reduce, step.is_reduce_whole)?,
-    );
+    let mapper = |step: &Step| stage(step, Role::Mapper, &step.map, step.is_map_whole);
+    let mut pipeline =
+        Pipeline::of_stages(mapper(step)?, stage(step, Role::Reducer, &step.reduce, step.is_reduce_whole)?);
+    for (index, side) in step.sides.iter().enumerate() {
+        pipeline = pipeline.with_tagged_mapper(&source_name(index), mapper(&step.for_side(side))?);
+    }
     Ok(match step.combine {
-        Some(_) => pipeline.with_combiner(stage(Role::Combiner, &step.combine, false)?),
+        Some(_) => pipeline.with_combiner(stage(step, Role::Combiner, &step.combine, false)?),
         None => pipeline,
     })
 }
 
 /// A command, or none, with what the step does around it.
 struct Framed {
-    step: Arc<Step>,
+    step: Step,
     role: Role,
     inner: Arc<dyn Stage>,
 }
@@ -47,7 +52,7 @@ struct Framed {
 impl Framed {
     /// The shapers for what the command reads, and for what it prints.
     fn shapers(&self, task: &Task) -> Result<(Shaper, Option<Shaper>)> {
-        let (step, place) = (&*self.step, spread::place_of(task)?);
+        let (step, place) = (&self.step, spread::place_of(task)?);
         let shaper = |picks_columns, makes_keys| {
             Shaper::new(task.context(), step, Work { picks_columns, makes_keys }, place)
         };
@@ -61,7 +66,7 @@ impl Framed {
 
 impl Stage for Framed {
     fn start<'a>(&'a self, task: &'a Task) -> Result<Box<dyn Operator + 'a>> {
-        let (step, inner) = (&*self.step, self.inner.start(task)?);
+        let (step, inner) = (&self.step, self.inner.start(task)?);
         if self.role == Role::Reducer {
             return Ok(Box::new(Reducer { step, inner }));
         }
@@ -140,9 +145,10 @@ impl Operator for Mapper<'_> {
     }
 
     fn finish(&mut self, output: &mut dyn RecordSink) -> Result<()> {
-        self.inner.finish(output)?;
-        let Some(before) = &self.before else { return Ok(()) };
+        let Some(before) = &self.before else { return self.inner.finish(output) };
+        // In this order, as kept map output holds what was counted of its input, and nothing of its keys.
         before.report(self.task, !self.step.are_fields_stated)?;
+        self.inner.finish(output)?;
         self.after.iter().try_for_each(|after| after.report(self.task, self.step.map.is_some()))
     }
 }

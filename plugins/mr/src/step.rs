@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::field::{Field, KeyField};
+use crate::sides::Command;
 use crate::spread::Spread;
 
 /// The version of what is stored under `howdah.mr`, and of the keys in the job's map output.
@@ -14,6 +15,8 @@ const VERSION: (&str, u32) = ("howdah.mr.version", 1);
 const STEP: &str = "howdah.mr.step";
 /// It has a key of its own, as a job that is resumed may get another.
 pub const REDUCE: &str = "howdah.mr.reduce";
+/// The columns that the mappers get, where a number stood for a name that only the input could tell.
+pub const READS: &str = "howdah.mr.reads";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +25,13 @@ pub struct Step {
     /// Whether the columns make a JSON object, and not a line with tabs.
     pub keeps_names: bool,
     pub map: Option<String>,
+    /// In a flow: all the commands of the mapper, which ends with `map`.
+    pub commands: Vec<Command>,
+    /// In a join: how each input is read and keyed.
+    pub sides: Vec<Step>,
+    /// In one of those: its name for messages, and what stands in front of its lines.
+    pub side: Option<String>,
+    pub tag: Option<String>,
     pub combine: Option<String>,
     #[serde(skip)]
     pub reduce: Option<String>,
@@ -55,7 +65,27 @@ impl Step {
 
     pub fn store(&self, conf: &mut Configuration) -> Result<()> {
         self.reduce.iter().try_for_each(|command| store(conf, REDUCE, command))?;
+        store(conf, READS, &self.sides.iter().chain([self]).map(|own| &own.columns).collect::<Vec<_>>())?;
         store(conf, STEP, self)
+    }
+
+    /// This step as the mapper of one of its sides does it.
+    pub fn for_side(&self, side: &Self) -> Self {
+        let Self { columns, map, commands, side, tag, folders, groups, order, are_fields_stated, .. } =
+            side.clone();
+        Self {
+            columns,
+            map,
+            commands,
+            side,
+            tag,
+            folders,
+            groups,
+            order,
+            are_fields_stated,
+            sides: Vec::new(),
+            ..self.clone()
+        }
     }
 
     pub fn has_key_fields(&self) -> bool {

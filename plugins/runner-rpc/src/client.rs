@@ -194,7 +194,7 @@ impl SubmissionProtocol for RpcRunner {
     fn needs(&self) -> Needs {
         let mut needs = Needs::default();
         // The program goes straight to the tracker's cache, and not through the staging folder.
-        (needs.ships_files, needs.outlives_client) = (true, true);
+        (needs.ships_files, needs.outlives_client, needs.hosts_jobs) = (true, true, true);
         needs
     }
 

@@ -36,6 +36,10 @@ impl Cluster for Slurm {
         Settings(conf).allocation()
     }
 
+    fn hosts_jobs(&self) -> bool {
+        true
+    }
+
     fn check(&self, conf: &Configuration) -> Result<usize> {
         Settings(conf).check()?;
         Settings(conf).slots(TaskKind::Map)

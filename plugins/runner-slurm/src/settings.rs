@@ -58,6 +58,10 @@ impl Settings<'_> {
         Ok(self.0.get_public(key)?.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
     }
 
+    fn has_role(self, role: &str) -> Result<bool> {
+        Ok(self.0.get_raw(keys::ROLE)?.as_deref() == Some(role))
+    }
+
     /// Finds a wrong value at submission, before a worker would.
     pub fn check(self) -> Result<()> {
         Step::ALL.into_iter().try_for_each(|step| self.sbatch_options(step).map(drop))
@@ -67,6 +71,7 @@ impl Settings<'_> {
     pub fn allocation(self) -> Result<Option<String>> {
         let present = std::env::var("SLURM_JOB_ID").ok().filter(|id| !id.is_empty());
         match self.text(LAUNCH)?.as_deref().unwrap_or("auto") {
+            _ if self.has_role("guest")? && present.is_some() => Ok(present),
             "sbatch" => Ok(None),
             "srun" if present.is_none() => {
                 bail!(Config, "{LAUNCH} is srun, and this is not inside an allocation")
@@ -114,7 +119,12 @@ impl Settings<'_> {
 
     /// The resources of a step, and then the user's own options, which so beat them.
     pub fn sbatch_options(self, step: Step) -> Result<Vec<String>> {
-        let mut options = vec!["--nodes=1".to_owned(), "--ntasks=1".into(), "--requeue".into()];
+        let hosts_jobs = step != Step::Commit && self.has_role("host")?;
+        let mut options = match hosts_jobs {
+            true => vec![format!("--ntasks={}", self.hosted_workers()?)],
+            false => vec!["--nodes=1".to_owned(), "--ntasks=1".into()],
+        };
+        options.push("--requeue".into());
         let queue = self.text(keys::QUEUE)?.filter(|queue| queue != "default");
         for (name, value) in
             [("partition", queue), ("account", self.text(ACCOUNT)?), ("time", self.text(TIME)?)]
@@ -129,9 +139,23 @@ impl Settings<'_> {
             options.push(format!("--cpus-per-task={}", self.cores_per_worker(kind)?));
             // Slurm refuses two ways of asking for memory.
             let is_asked = own.iter().any(|option| option.starts_with("--mem-per-"));
-            options.extend(self.megabytes(kind)?.filter(|_| !is_asked).map(|size| format!("--mem={size}M")));
+            let cores = self.cores_per_worker(kind)? as u64;
+            options.extend(self.megabytes(kind)?.filter(|_| !is_asked).map(|size| match hosts_jobs {
+                // Several workers may share a node.
+                true => format!("--mem-per-cpu={}M", size.div_ceil(cores)),
+                false => format!("--mem={size}M"),
+            }));
         }
         Ok([options, own].concat())
+    }
+
+    /// A host's workers must all start at once, so by default they are no more than the cluster can hold.
+    fn hosted_workers(self) -> Result<usize> {
+        let (wanted, cores) =
+            (self.workers(TaskKind::Map, usize::MAX)?, self.cores_per_worker(TaskKind::Map)?);
+        let size =
+            self.positive(WORKERS)?.is_none().then(crate::commands::size_of_cluster).and_then(Result::ok);
+        Ok(size.map_or(wanted, |(nodes, all)| wanted.min(all / nodes.max(1) / cores * nodes).max(1)))
     }
 
     fn megabytes(self, kind: TaskKind) -> Result<Option<u64>> {

@@ -20,6 +20,7 @@ use self::attempt::{Prepared, Uploaded, UploadingAttempt};
 use self::claim::Claim;
 use self::journal::{Journal, in_parallel};
 use crate::base::ids::{AttemptId, JobId};
+use crate::committers::mark::Mark;
 use crate::committers::places::{area_of, attempt_folder, check_free, folder_of};
 use crate::contracts::committer::{AttemptOutput, CommitMessage, OutputCommitter, SUCCESS};
 use crate::fs::{CreateOptions, FileStatus, FsPath, Storage};
@@ -155,8 +156,9 @@ impl UploadCommitter {
             }
             return storage.delete(&record, false);
         }
+        let mark = Mark::bytes(self.context.conf(), files.iter().map(|file| &file.upload.name))?;
         // A write that seems to fail may have arrived, and a failed job must show no mark.
-        storage.write(&success, b"", &CreateOptions::overwriting()).inspect_err(|_| {
+        storage.write(&success, &mark, &CreateOptions::overwriting()).inspect_err(|_| {
             drop(storage.delete(&success, false));
         })
     }

@@ -39,6 +39,11 @@ pub trait Cluster: Send + Sync + 'static {
         Ok(None)
     }
 
+    /// Whether a job whose `howdah.job.role` is `host` gets an [`allocation`](Self::allocation) for all workers.
+    fn hosts_jobs(&self) -> bool {
+        false
+    }
+
     /// Refuses settings that it cannot work with. Gives how many map tasks run at once if every worker starts.
     fn check(&self, conf: &Configuration) -> Result<usize>;
 

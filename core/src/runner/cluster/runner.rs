@@ -52,6 +52,7 @@ impl ClusterRunner {
         let is_runnable_there = client.staging_area()?.scheme() == "file";
         needs.ships_program = is_runnable_there && context.conf().get_raw(keys::WORKER_BINARY)?.is_none();
         needs.outlives_client = client.allocation.is_none();
+        needs.hosts_jobs = needs.outlives_client && client.cluster.hosts_jobs();
         Ok(Self { client: Arc::new(client), needs })
     }
 

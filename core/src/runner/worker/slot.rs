@@ -26,10 +26,12 @@ impl Shift<'_> {
         while let Some(assignment) = self.next_assignment()? {
             let cancel = assignment.cancel.clone();
             let _stops_on_halt = self.worker.halt.cancel.on_request(move || cancel.request());
+            let core = job.context().supervisor().map(|flow| flow.take_core());
             let monitor = self.monitor(&assignment);
             let report = catch(|| Ok(self.worker.launcher.launch(job, &assignment.request, &monitor)));
             let report =
                 report.unwrap_or_else(|panic| job.failed(&assignment.request.attempt, panic, String::new()));
+            drop(core);
             self.activity.lock().running.remove(&assignment.attempt);
             self.end(assignment, report)?;
         }

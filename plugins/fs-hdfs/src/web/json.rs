@@ -12,6 +12,7 @@ pub struct Status {
     /// Empty for the path that was asked about.
     #[serde(rename = "pathSuffix")]
     pub name: String,
+    pub file_id: Option<u64>,
     r#type: String,
     length: u64,
     modification_time: u64,

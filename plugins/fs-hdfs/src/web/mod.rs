@@ -81,6 +81,10 @@ impl Web {
         Ok(blocks.map(|block| BlockLocation::new(block.offset, block.length, block.hosts)).collect())
     }
 
+    pub async fn file_id(&self, path: &FsPath) -> Result<Option<u64>> {
+        Ok(self.ask::<json::Described>(Method::GET, path, "GETFILESTATUS", &[]).await?.status.file_id)
+    }
+
     /// With `rpc_service`, the token is labelled so that RPC clients pick it.
     pub async fn new_token(&self, renewer: &str, rpc_service: Option<&str>) -> Result<Token> {
         let mut parameters = vec![("renewer", renewer)];

@@ -1,0 +1,271 @@
+//! Runs the steps of a plan, each as soon as those that it reads have ended.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
+
+use howdah_core::fs::CreateOptions;
+use howdah_core::job::{AttemptLog, Counters, warn};
+use howdah_core::{Cancel, Context, Error, ErrorKind, Result, ResultExt, error, resources};
+
+use crate::cache::{Cache, Turn};
+use crate::plan::{Made, Order, Plan, Verdict};
+use crate::step_run::StepRun;
+use crate::supervision::{Cores, News, Run};
+
+pub const SIDE_BY_SIDE: &str = "howdah.flow.side-by-side";
+/// Each step that runs takes a share of the memory.
+const USUAL_SIDE_BY_SIDE: usize = 4;
+
+/// Hears what a driver does. By default it does not care, and each job shows itself on the terminal.
+pub trait Observer {
+    fn shows_jobs(&self) -> bool {
+        false
+    }
+
+    fn event(&self, _step: &str, _text: &str) {}
+
+    fn logs(&self, _step: &str, _logs: &[AttemptLog]) {}
+
+    /// `done` of `all` steps have ended, and `summary` says where each stands.
+    fn progress(&self, _done: usize, _all: usize, _summary: &str) {}
+
+    /// The flow cannot begin yet.
+    fn waiting(&self);
+}
+
+pub enum Stand {
+    Unneeded,
+    Reused(Made),
+    /// Each with the reason why it runs.
+    Waiting(String),
+    Running(String, Instant, (f32, f32)),
+    Ran {
+        reason: String,
+        made: Made,
+        millis: u64,
+        counters: Counters,
+    },
+    Failed,
+    Stopped,
+}
+
+impl Stand {
+    pub fn made(&self) -> Option<&Made> {
+        if let Self::Reused(made) | Self::Ran { made, .. } = self { Some(made) } else { None }
+    }
+}
+
+/// A run of a flow. Until it is dropped, no pruning takes its results.
+pub struct Driver<'a> {
+    run: Arc<Run>,
+    observer: &'a dyn Observer,
+    /// For each node of the graph.
+    pub stands: Vec<Stand>,
+    bytes_kept: u64,
+}
+
+impl<'a> Driver<'a> {
+    /// Waits for the flow's turn, and decides what must run.
+    pub fn new(context: &Context, order: &Order, stop: &Cancel, observer: &'a dyn Observer) -> Result<Self> {
+        let cache = Cache::at(context, order.cache.clone());
+        cache.max_size().and(cache.open())?;
+        let turn = Turn::take(&cache, &order.id, stop, || observer.waiting())?;
+        let plan = Plan::new(context, order)?;
+        turn.need(plan.needs())?;
+        let cores = Cores::new(resources::threads(context.conf())?);
+        let run = Arc::new(Run {
+            plan,
+            turn,
+            stop: Cancel::default(),
+            cores,
+            is_foreground: !observer.shows_jobs(),
+        });
+        run.clear_leftovers()?;
+
+        let plan = &run.plan;
+        let mut stands = Vec::new();
+        for (node, verdict) in order.graph.nodes.iter().zip(plan.judge()?) {
+            stands.push(match verdict {
+                Verdict::Unneeded => Stand::Unneeded,
+                Verdict::Reused(made) => {
+                    made.entry.iter().try_for_each(|entry| cache.note_use(entry))?;
+                    observer.event(&node.name, "reused");
+                    Stand::Reused(made)
+                }
+                Verdict::Runs(reason) => {
+                    plan.replaces_output(node).context(|| &node.place).map(|_| Stand::Waiting(reason))?
+                }
+            });
+        }
+        for (step, salt) in &order.forced {
+            context.storage().write(
+                &plan.note_of("forced", step),
+                salt.as_bytes(),
+                &CreateOptions::overwriting(),
+            )?;
+        }
+        Ok(Self { run, observer, stands, bytes_kept: 0 })
+    }
+
+    /// Runs the steps. The first that fails stops the others.
+    pub fn drive(&mut self, stop: &Cancel) -> Result<()> {
+        let run = self.run.clone();
+        let own_stop = run.stop.clone();
+        let _stops_on_request = stop.on_request(move || own_stop.request());
+        let most = run.plan.context.conf().parse(SIDE_BY_SIDE)?.unwrap_or(USUAL_SIDE_BY_SIDE).max(1);
+        if self.stands.iter().any(|stand| matches!(stand, Stand::Waiting(_))) {
+            std::thread::sleep(run.plan.settles_in());
+        }
+        let (sender, news) = mpsc::channel();
+        let (mut threads, mut failure) = (BTreeMap::new(), None);
+        loop {
+            while let Some(index) =
+                self.next_ready().filter(|_| threads.len() < most && !run.stop.is_requested())
+            {
+                let sources =
+                    run.plan.node(index).feeds.iter().map(|feed| self.stands[feed.step()?].made().cloned());
+                let sharers = self.sharers(index).min(most);
+                let step = StepRun {
+                    run: run.clone(),
+                    index,
+                    sources: sources.collect(),
+                    sharers,
+                    news: sender.clone(),
+                };
+                let thread = std::thread::Builder::new().name("howdah-step".into()).stack_size(8 << 20);
+                match thread.spawn(move || step.carry_out()) {
+                    Ok(thread) => threads.extend([(index, thread)]),
+                    Err(cause) => {
+                        failure.get_or_insert(error!(Limit, "cannot start a thread: {cause}"));
+                        run.stop.request();
+                    }
+                }
+                self.note_start(index);
+            }
+            self.show();
+            let Some((index, news)) = (!threads.is_empty()).then(|| news.recv()).transpose()? else { break };
+            if matches!(news, News::Ended(..)) {
+                threads.remove(&index).into_iter().for_each(|thread| drop(thread.join()));
+            }
+            if let Err(error) = self.hear(index, news) {
+                failure.get_or_insert(error);
+                run.stop.request();
+            }
+        }
+        let ended = failure.map_or_else(|| run.stop.check(), Err);
+        if ended.is_err() {
+            // While this run has its turn, what it needs to carry on is spared.
+            prune(&run.plan.cache, self.bytes_kept);
+        }
+        ended
+    }
+
+    /// Ends a run that has succeeded, and holds the cache to its size.
+    pub fn finish(self) {
+        let (cache, bytes_kept) = (self.run.plan.cache.clone(), self.bytes_kept);
+        drop(self);
+        prune(&cache, bytes_kept);
+    }
+
+    fn next_ready(&self) -> Option<usize> {
+        (0..self.stands.len()).find(|&index| {
+            matches!(self.stands[index], Stand::Waiting(_))
+                && self.run.plan.node(index).sources().all(|source| self.stands[source].made().is_some())
+        })
+    }
+
+    /// How many steps may run at once with the one at `index`, itself included.
+    fn sharers(&self, index: usize) -> usize {
+        let mut readers = BTreeSet::from([index]);
+        for later in index..self.stands.len() {
+            if self.run.plan.node(later).sources().any(|source| readers.contains(&source)) {
+                readers.insert(later);
+            }
+        }
+        let is_beside = |(other, stand): &(usize, &Stand)| {
+            matches!(stand, Stand::Waiting(_) | Stand::Running(..)) && !readers.contains(other)
+        };
+        1 + self.stands.iter().enumerate().filter(is_beside).count()
+    }
+
+    fn note_start(&mut self, index: usize) {
+        let Stand::Waiting(reason) = &self.stands[index] else { return };
+        let node = self.run.plan.node(index);
+        let fused: BTreeSet<_> = node.fused().collect();
+        fused.iter().for_each(|step| self.observer.event(step, &format!("runs inside {}", node.name)));
+        self.observer.event(&node.name, &format!("runs: {reason}"));
+        self.stands[index] = Stand::Running(reason.clone(), Instant::now(), (0.0, 0.0));
+    }
+
+    fn hear(&mut self, index: usize, news: News) -> Result<()> {
+        let step = &self.run.plan.node(index).name;
+        let Stand::Running(reason, started, progress) = &mut self.stands[index] else { return Ok(()) };
+        match news {
+            News::Progress(maps, reduces) => *progress = (maps, reduces),
+            News::Logs(logs) => self.observer.logs(step, &logs),
+            News::Ended(Ok(made), mut counters, bytes) => {
+                let millis = started.elapsed().as_millis() as u64;
+                self.observer.event(step, &format!("ended after {:.2} s", millis as f64 / 1000.0));
+                if !made.is_steady {
+                    let warning =
+                        "an input or a file of its code changed while the flow ran, so it will run again";
+                    counters.add(Counters::WARNINGS, warning, 1);
+                }
+                self.bytes_kept += bytes;
+                self.stands[index] = Stand::Ran { reason: std::mem::take(reason), made, millis, counters };
+            }
+            News::Ended(Err(error), _, bytes) => {
+                let is_stopped = error.kind() == ErrorKind::Killed;
+                self.observer.event(step, if is_stopped { "stopped" } else { "failed" });
+                self.bytes_kept += bytes;
+                self.stands[index] = if is_stopped { Stand::Stopped } else { Stand::Failed };
+                return Err(self.blame(index, error));
+            }
+        }
+        Ok(())
+    }
+
+    fn blame(&self, index: usize, error: Error) -> Error {
+        let node = self.run.plan.node(index);
+        let fused: Vec<_> = node.fused().collect::<BTreeSet<_>>().into_iter().collect();
+        match fused.is_empty() {
+            _ if self.run.is_foreground => error,
+            true => error.context(format_args!("step {}", node.name)),
+            false => {
+                error.context(format_args!("step {}, with {} inside it", node.name, fused.join(" and ")))
+            }
+        }
+    }
+
+    /// A status is cut short, so the steps that matter most come first.
+    fn show(&self) {
+        let percent = |share: f32| (share * 100.0) as u32;
+        let described = self.stands.iter().enumerate().filter_map(|(index, stand)| {
+            let (rank, words) = match stand {
+                Stand::Unneeded => return None,
+                Stand::Failed => (0, "failed".into()),
+                Stand::Stopped => (1, "stopped".into()),
+                Stand::Running(_, _, (maps, reduces)) => {
+                    (2, format!("map {}% reduce {}%", percent(*maps), percent(*reduces)))
+                }
+                Stand::Waiting(_) => (3, "waiting".into()),
+                Stand::Ran { .. } => (4, "done".into()),
+                Stand::Reused(_) => (5, "reused".into()),
+            };
+            Some((rank, format!("{}: {words}", self.run.plan.node(index).name)))
+        });
+        let mut described: Vec<_> = described.collect();
+        described.sort_by_key(|&(rank, _)| rank);
+        let done = self.stands.iter().filter_map(Stand::made).count();
+        let words: Vec<_> = described.into_iter().map(|(_, words)| words).collect();
+        self.observer.progress(done, words.len(), &words.join("; "));
+    }
+}
+
+/// The flow's work is done by now, so trouble here does not fail it.
+fn prune(cache: &Cache, bytes_kept: u64) {
+    if let Some(Err(error)) = (bytes_kept > 0).then(|| cache.hold_to_size(bytes_kept)) {
+        warn(format_args!("{} was not pruned: {error}", cache.root));
+    }
+}
