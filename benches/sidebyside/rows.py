@@ -6,6 +6,7 @@ from functools import partial
 from .agreement import in_any_order, seams, with_trailing_tab
 from .attempts import ATTEMPT_ROWS
 from .events import EVENT_ROWS
+from .flows import FLOW_ROWS
 from .hdfs import HDFS_ROWS
 from .jobs import stock_job, streaming_job
 from .loaded import LOADED_ROWS
@@ -139,6 +140,7 @@ ROWS: dict[str, Callable[[Workspace], Row]] = {
     "wordcount-minio": wordcount_minio,
     **ATTEMPT_ROWS,
     **EVENT_ROWS,
+    **FLOW_ROWS,
     **HDFS_ROWS,
     **LOADED_ROWS,
     **SLURM_ROWS,

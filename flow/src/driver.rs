@@ -94,7 +94,7 @@ impl<'a> Driver<'a> {
                     Stand::Reused(made)
                 }
                 Verdict::Runs(reason) => {
-                    plan.replaces_output(node).context(|| &node.place).map(|_| Stand::Waiting(reason))?
+                    run.claim_output(node).context(|| &node.place).map(|_| Stand::Waiting(reason))?
                 }
             });
         }

@@ -100,12 +100,18 @@ impl Flow {
 
     /// Also finds what would fail the flow at its start.
     fn is_up_to_date(&self, context: &Context, order: &Order) -> Result<Option<Report>> {
+        let is_dry = context.conf().flag(keys::DRY_RUN, false)?;
         let report = match Plan::new(context, order).and_then(|plan| self.judged(&plan)) {
-            // A tracker may keep the cache under an account of its own.
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(None),
+            // A tracker may keep the cache under its own account, and another run may be writing an output.
+            Err(error)
+                if !is_dry
+                    && matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::AlreadyExists) =>
+            {
+                return Ok(None);
+            }
             report => report?,
         };
-        if context.conf().flag(keys::DRY_RUN, false)? {
+        if is_dry {
             return Err(Error::new(ErrorKind::DryRun, report.drawing()));
         }
         Ok(Some(report).filter(|report| report.steps.iter().all(|step| step.fate != Fate::WillRun)))

@@ -130,7 +130,7 @@ const RESET: [&str; 15] = [
 fn put(conf: &mut Configuration, key: &str, value: Option<&str>) {
     match value {
         Some(value) => conf.set(key, value),
-        None => conf.reset(key),
+        None => conf.unset(key),
     }
 }
 

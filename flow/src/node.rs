@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use clap::{CommandFactory, Parser};
 use howdah_core::conf::is_secret;
 use howdah_core::for_flows::{TYPO, nearest};
+use howdah_core::format::OutputFormat;
 use howdah_core::fs::FsPath;
 use howdah_core::job::JobProgram;
 use howdah_core::{Context, Error, Result, ResultExt, bail, error};
@@ -186,6 +187,7 @@ impl Node {
             bail!(Usage, "its output must be a folder");
         }
         let mut options = parse_options(&step.options, known)?;
+        options.to.iter().try_for_each(|name| context.plugin::<dyn OutputFormat>(name).map(drop))?;
         Ok(Self {
             name: step.name.clone(),
             place: step.place(),

@@ -161,7 +161,7 @@ impl Plan {
             let Halves { maps, rest } = self.halves(member)?;
             mappers.insert(member.name.as_str(), maps.parts.clone());
             for code in [maps, rest] {
-                code.parts.into_iter().for_each(|(name, sum)| *all.parts.entry(name).or_default() += &sum);
+                merge(&mut all.parts, &code.parts);
                 all.files.extend(code.files);
             }
         }
@@ -171,7 +171,7 @@ impl Plan {
     fn name(&self, node: &Node) -> Result<Named> {
         let (code, mappers) = self.code_of(node)?;
         let mut parts = self.shared.clone();
-        code.parts.iter().for_each(|(name, sum)| *parts.entry(name.clone()).or_default() += sum);
+        merge(&mut parts, &code.parts);
         let sides: Vec<_> = node.feeds.iter().map(|feed| &feed.side).collect();
         parts.insert("its definition".into(), digest::of(&(&node.job, &node.options, sides))?);
 
@@ -309,6 +309,16 @@ impl Plan {
             named.files.iter().flatten(),
             output,
         ))
+    }
+}
+
+/// Two steps may mean different things by one name, and then both count.
+fn merge(all: &mut Parts, more: &Parts) {
+    for (name, sum) in more {
+        let known = all.entry(name.clone()).or_default();
+        if known != sum {
+            *known += sum;
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::Sender;
 
+use howdah_core::commit::committer_for;
 use howdah_core::format::InputFormat;
 use howdah_core::fs::{FsPath, escape_glob};
 use howdah_core::job::{Counters, JobProgram};
@@ -42,6 +43,17 @@ impl Plan {
             &outputs::label(&self.order.flow, &node.name, output),
             overwrite,
         )
+    }
+}
+
+impl Run {
+    /// As [`Plan::replaces_output`], once what a job that died in its commit left is put right.
+    pub fn claim_output(&self, node: &Node) -> Result<bool> {
+        if let Some(output) = &node.output {
+            let mut job = Job::of_conf(&self.plan.context_of(node));
+            committer_for(job.set(keys::OUTPUT_OVERWRITE, true)?.context(), output)?.check(output)?;
+        }
+        self.plan.replaces_output(node)
     }
 }
 
@@ -126,7 +138,7 @@ impl StepRun {
                 keys::JOB_NAME,
                 format_args!("{}: {}", conf.get_or(keys::JOB_NAME, plan.order.title())?, node.name),
             );
-            conf.set(keys::OUTPUT_OVERWRITE, plan.replaces_output(node)?);
+            conf.set(keys::OUTPUT_OVERWRITE, self.run.claim_output(node)?);
             node.output.iter().for_each(|output| {
                 conf.set(keys::OUTPUT_LABEL, outputs::label(&plan.order.flow, &node.name, output))
             });

@@ -24,6 +24,18 @@ fn json_lines_are_read_out_of_an_archive_and_written() {
 
 #[test]
 #[ignore = "needs the libraries"]
+fn a_flow_runs_again_when_a_plugin_changes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n").write("flow.toml", "[steps.only]\ninput = 'in'\nmap = 'cat'\noutput = 'out'");
+    for (number, outcome) in [(1, "has not run before"), (1, "up to date"), (2, "the plugin own.so changed")]
+    {
+        compile(&sandbox, &format!("{C_EXAMPLE}\nint number = {number};\n"), "own.so");
+        sandbox.ok("flow flow.toml -libjars own.so").prints(&[outcome]);
+    }
+}
+
+#[test]
+#[ignore = "needs the libraries"]
 fn each_folder_gets_a_task() {
     let sandbox = Sandbox::new();
     sandbox.write("logs/mon/1", "a\nb\n").write("logs/mon/2", "c\n").write("logs/tue/1", "d\n");

@@ -146,3 +146,33 @@ fn mr_gives_the_local_results() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs HDFS"]
+fn a_flow_gives_the_local_results() {
+    for root in BOTH {
+        let site = Site::new();
+        let cache = format!("-D howdah.cache.dir={}", site.path(root, "kept"));
+        crate::support::flow::run_script(&site.sandbox, site.path(root, "").as_str(), &cache, |line| {
+            site.sandbox.run(line)
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs HDFS"]
+fn a_file_that_is_rewritten_to_its_length_and_time_is_not_taken_for_the_old() {
+    let site = Site::new();
+    let file = site.path(NATIVE, "word");
+    // With no web server to tell a file's id, its bytes are read.
+    for options in ["", "-D dfs.namenode.http-address=127.0.0.1:1"] {
+        for word in ["one\n", "two\n"] {
+            site.put("word", word);
+            site.java("fs.FsShell", &["-touch", "-m", "-t", "20260101:000000", file.as_str()]);
+            assert_eq!(site.sandbox.ok(&format!("mr {file} --reuse --map cat {options}")).stdout, word);
+            site.sandbox
+                .ok(&format!("mr {file} --reuse --map cat --dry-run {options}"))
+                .prints(&["up to date"]);
+        }
+    }
+}

@@ -223,3 +223,13 @@ fn mr_gives_the_local_results() {
         crate::support::mr::run_script(&store.sandbox, "@", "", |line| store.run(line));
     }
 }
+
+#[test]
+#[ignore = "needs MinIO and Azurite"]
+fn a_flow_gives_the_local_results() {
+    for store in Store::both() {
+        crate::support::flow::run_script(&store.sandbox, "@", "-D howdah.cache.dir=@/kept", |line| {
+            store.run(line)
+        });
+    }
+}

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod faults;
+mod flows;
 mod jobs;
 mod scripts;
 mod site;

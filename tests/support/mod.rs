@@ -4,6 +4,7 @@
 
 pub mod dying;
 pub mod fixture;
+pub mod flow;
 pub mod mr;
 pub mod proxy;
 pub mod shell;

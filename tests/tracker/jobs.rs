@@ -178,3 +178,33 @@ fn mr_gives_the_local_results() {
     crate::support::mr::run_script(&tracker, &root, "", |line| tracker.admin(line));
     assert_eq!(tracker.status("last")["profile"]["name"], "mr");
 }
+
+#[test]
+fn a_flow_is_one_job_and_gives_the_local_results() {
+    let tracker = Tracker::start("--listen 127.0.0.1:0");
+    crate::support::flow::run_script(&tracker, &tracker.path("far").display().to_string(), "", |line| {
+        tracker.admin(line)
+    });
+    tracker.admin("job -list").exits(0).prints(&["Total jobs:3"]);
+}
+
+#[test]
+fn a_flow_outlives_its_client_and_takes_the_files_that_it_names() {
+    let tracker = Tracker::start("--listen 127.0.0.1:0");
+    let gate = tracker.path("gate");
+    tracker.write("lines", "b\na\n").write("scripts/up.sh", "sh scripts/inner.sh\n").write("data/word", "!");
+    tracker.write(
+        "scripts/inner.sh",
+        format!("until [ -e {} ]; do sleep 0.05; done; cat - dat?/word\n", gate.display()),
+    );
+    let flow = "[steps.up]\ninput = 'lines'\nmap = 'sh scripts/up.sh'\ndepends = 'data/*'\nsort-by = 1\noutput = 'out'";
+    tracker.write("flow.toml", flow);
+    let id = tracker.admin("flow flow.toml --background").exits(0).stdout.trim().to_owned();
+    crate::support::eventually("the status names the step", || {
+        tracker.status(&id)["message"] == "up: map 0% reduce 0%"
+    });
+    tracker.write("gate", "");
+    tracker.await_end(&id, "SUCCEEDED");
+    assert_eq!(tracker.read("out/part-00000"), "!\na\nb\n");
+    tracker.admin("flow flow.toml --dry-run").exits(0).prints(&["up to date"]);
+}

@@ -133,3 +133,10 @@ fn mr_gives_the_local_results() {
     site.ok("fs -mkdir -p @");
     crate::support::mr::run_script(&site.sandbox, "@", "--runner yarn", |line| site.run(line));
 }
+
+#[test]
+#[ignore = "needs YARN"]
+fn a_flow_gives_the_local_results() {
+    let site = Site::new();
+    crate::support::flow::run_script(&site.sandbox, "@", "--runner yarn", |line| site.run(line));
+}

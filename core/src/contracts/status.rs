@@ -67,7 +67,16 @@ impl JobProfile {
     pub(crate) fn of(conf: &Configuration, maps: usize, reduces: usize, output: &FsPath) -> Result<Self> {
         let text = |key| conf.get_public(key).map(Option::unwrap_or_default);
         let (name, user, queue) = (text(keys::JOB_NAME)?, text(keys::USER)?, text(keys::QUEUE)?);
-        Ok(Self { name, user, queue, maps, reduces, output: output.to_string(), url: None, flow: conf.parse::<String>(keys::FLOW_ID)?.map(|id| id.parse()).transpose()? })
+        Ok(Self {
+            name,
+            user,
+            queue,
+            maps,
+            reduces,
+            output: output.to_string(),
+            url: None,
+            flow: conf.parse::<String>(keys::FLOW_ID)?.map(|id| id.parse()).transpose()?,
+        })
     }
 }
 
