@@ -85,11 +85,15 @@ impl<'a> Driver<'a> {
 
         let plan = &run.plan;
         let mut stands = Vec::new();
-        for (node, verdict) in order.graph.nodes.iter().zip(plan.judge()?) {
+        for ((index, node), verdict) in order.graph.nodes.iter().enumerate().zip(plan.judge()?) {
             stands.push(match verdict {
                 Verdict::Unneeded => Stand::Unneeded,
                 Verdict::Reused(made) => {
-                    made.entry.iter().try_for_each(|entry| cache.note_use(entry))?;
+                    if let Some(entry) = &made.entry {
+                        cache.note_use(entry)?;
+                        // It may be an older result than the last, and reasons compare with this one from now on.
+                        cache.write(&plan.note_of("steps", &node.name), &plan.receipt(index, None)?)?;
+                    }
                     observer.event(&node.name, "reused");
                     Stand::Reused(made)
                 }
@@ -125,11 +129,17 @@ impl<'a> Driver<'a> {
             {
                 let sources =
                     run.plan.node(index).feeds.iter().map(|feed| self.stands[feed.step()?].made().cloned());
+                let has_steady_sources = run
+                    .plan
+                    .node(index)
+                    .sources()
+                    .all(|source| self.stands[source].made().is_some_and(|made| made.is_steady));
                 let sharers = self.sharers(index).min(most);
                 let step = StepRun {
                     run: run.clone(),
                     index,
                     sources: sources.collect(),
+                    has_steady_sources,
                     sharers,
                     news: sender.clone(),
                 };
@@ -204,14 +214,9 @@ impl<'a> Driver<'a> {
         match news {
             News::Progress(maps, reduces) => *progress = (maps, reduces),
             News::Logs(logs) => self.observer.logs(step, &logs),
-            News::Ended(Ok(made), mut counters, bytes) => {
+            News::Ended(Ok(made), counters, bytes) => {
                 let millis = started.elapsed().as_millis() as u64;
                 self.observer.event(step, &format!("ended after {:.2} s", millis as f64 / 1000.0));
-                if !made.is_steady {
-                    let warning =
-                        "an input or a file of its code changed while the flow ran, so it will run again";
-                    counters.add(Counters::WARNINGS, warning, 1);
-                }
                 self.bytes_kept += bytes;
                 self.stands[index] = Stand::Ran { reason: std::mem::take(reason), made, millis, counters };
             }

@@ -10,13 +10,12 @@ use howdah_core::{Context, Error, Result, ResultExt, bail, error};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::node::{command_options, parse_options, unknown};
+use crate::node::{INPUT_OPTIONS, command_options, parse_options, unknown};
 use crate::{Flow, Input, Step};
 
 const LONGEST_FILE: u64 = 16 << 20;
 /// The keys of a step beside the options of `howdah mr`.
 const STEP_KEYS: [&str; 8] = ["arguments", "conf", "depends", "env", "file", "input", "job", "output"];
-const INPUT_KEYS: [&str; 6] = ["columns", "from", "group-by", "map", "path", "tag"];
 /// The options whose values are lists.
 const LISTS: [&str; 4] = ["columns", "group-by", "partition-by", "sort-by"];
 
@@ -82,6 +81,9 @@ impl Reader {
     }
 
     fn texts(&self, value: &Value<'_>, key: &str) -> Result<Vec<String>> {
+        if value.get_ref().is_table() {
+            return Err(self.wrong(value.span(), format_args!("`{key}` takes a list, not a table")));
+        }
         items(value).iter().map(|item| self.text(item, key)).collect()
     }
 
@@ -179,8 +181,13 @@ impl Reader {
         for (spanned, value) in table {
             match &**spanned.get_ref() {
                 key @ "path" => input.path = self.text(value, key)?,
-                key if INPUT_KEYS.contains(&key) => input = input.option(key, self.option(key, value)?),
-                key => return Err(self.wrong(spanned.span(), unknown("key", key, INPUT_KEYS.into_iter()))),
+                key if INPUT_OPTIONS.contains(&key) => input = input.option(key, self.option(key, value)?),
+                key => {
+                    return Err(self.wrong(
+                        spanned.span(),
+                        unknown("key", key, INPUT_OPTIONS.into_iter().chain(["path"])),
+                    ));
+                }
             }
         }
         if input.path.is_empty() {

@@ -1,16 +1,17 @@
 //! The client's side: checks a flow, and explains, submits or runs it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use howdah_core::fs::FsPath;
 use howdah_core::job::{Counters, JobClient, JobId, State, Verbosity};
 use howdah_core::{Context, Error, ErrorKind, Job, Result, ResultExt, bail, error, keys};
 
 use crate::cache::Cache;
-use crate::code::Search;
+use crate::code::{Halves, Search};
 use crate::graph::{Graph, shipped_name};
 use crate::node::Node;
-use crate::plan::{Order, Plan, Verdict, search};
+use crate::plan::{Order, Plan, Verdict};
 use crate::report::{Fate, Report, StepReport};
 use crate::settings::shared_parts;
 use crate::{Step, digest, host};
@@ -149,9 +150,10 @@ impl Flow {
         let hosts: BTreeMap<&str, &String> =
             running.flat_map(|(node, _)| node.fused().map(|fused| (fused, &node.name))).collect();
         for step in &mut steps {
-            let Step { inputs, output, .. } = declared[&*step.name];
+            let Step { inputs, depends, output, .. } = declared[&*step.name];
+            let awaited = depends.iter().filter(|own| own.starts_with('@'));
             (step.inputs, step.output) =
-                (inputs.iter().map(|input| input.path.clone()).collect(), output.clone());
+                (inputs.iter().map(|input| &input.path).chain(awaited).cloned().collect(), output.clone());
             if let Some(&host) = hosts.get(&*step.name).filter(|_| step.fate == Fate::NotNeeded) {
                 (step.fate, step.reason) = (Fate::Fused, Some(host.clone()));
             }
@@ -177,10 +179,11 @@ impl Order {
             goals.extend(Some(graph.index_of(step)?).filter(|_| !is_fused));
         }
         if client.shares_no_files() {
-            graph
+            let shipping = graph
                 .nodes
-                .iter_mut()
-                .try_for_each(|node| ship_code(context, node).context(|| node.place.clone()))?;
+                .iter()
+                .map(|node| with_code_shipped(context, &graph, node).context(|| &node.place));
+            graph.nodes = shipping.collect::<Result<_>>()?;
         }
         let cache = Cache::choose(context, client, graph.nodes.iter().find_map(|node| node.output.as_ref()))?;
         if !context.conf().flag(keys::DRY_RUN, false)? {
@@ -204,22 +207,24 @@ impl Order {
 }
 
 /// Where tasks do not see the working folder, the files in it that a step's code names go with them.
-fn ship_code(context: &Context, node: &mut Node) -> Result<()> {
-    let mut declared = Vec::new();
+fn with_code_shipped(context: &Context, graph: &Graph, node: &Node) -> Result<Node> {
+    let (context, written, mut shipping) = (&node.context(context), graph.written(node), node.clone());
+    shipping.depends.clear();
     for pattern in &node.depends {
-        let mut own = Search::new(context);
+        let mut own = Search::new(context, &written)?;
         own.add_declared(pattern)?;
-        declared.extend(if own.relative.is_empty() { [pattern.clone()].into() } else { own.relative });
+        shipping.depends.extend(if own.relative.is_empty() {
+            [pattern.clone()].into()
+        } else {
+            own.relative
+        });
     }
-    let (mut maps, mut rest) = (Search::new(context), Search::new(context));
-    search(context, node, &mut maps, &mut rest)?;
-    for name in maps.relative.union(&rest.relative) {
-        if !node.files.iter().any(|item| std::path::Path::new(name).starts_with(shipped_name(item))) {
-            node.files.push(format!("{name}#{name}"));
+    for name in Halves::of(context, graph, node)?.relative {
+        if !shipping.files.iter().any(|item| Path::new(&name).starts_with(shipped_name(item))) {
+            shipping.files.push(format!("{name}#{name}"));
         }
     }
-    node.depends = declared;
-    Ok(())
+    Ok(shipping)
 }
 
 fn blank(node: &Node, fate: Fate, reason: Option<String>) -> StepReport {

@@ -35,7 +35,7 @@ impl Graph {
         let mut graph = Self { nodes: nodes.collect::<Result<_>>()? };
         graph.check_outputs(&ordered)?;
         graph.choose_formats();
-        graph.nodes.iter().try_for_each(check_formats)?;
+        graph.nodes.iter().try_for_each(|node| graph.check_inputs(node).context(|| &node.place))?;
         graph.fuse();
         Ok(graph)
     }
@@ -94,6 +94,27 @@ impl Graph {
         Ok(())
     }
 
+    fn check_inputs(&self, node: &Node) -> Result<()> {
+        if let Some(kept) =
+            node.awaited.iter().map(|&index| &self.nodes[index]).find(|own| own.output.is_none())
+        {
+            bail!(Usage, "it depends on step {}, which has no output for its code to read", kept.name);
+        }
+        if node.job.is_none() {
+            return node.mr_options().check_sides();
+        }
+        // Each of a job's mappers reads one format.
+        let mut formats = BTreeMap::new();
+        if node
+            .feeds
+            .iter()
+            .any(|Feed { side, .. }| *formats.entry(&side.tag).or_insert(&side.from) != &side.from)
+        {
+            bail!(Usage, "inputs in different formats need different tags");
+        }
+        Ok(())
+    }
+
     /// A step's result is read in the format that it was written in.
     fn choose_formats(&mut self) {
         let formats: Vec<Option<String>> = self.nodes.iter().map(|node| node.options.to.clone()).collect();
@@ -115,7 +136,8 @@ impl Graph {
         self.nodes.iter().flat_map(Node::sources).for_each(|source| readers[source] += 1);
         for index in 0..self.nodes.len() {
             let (earlier, [node, ..]) = self.nodes.split_at_mut(index) else { continue };
-            for feed in std::mem::take(&mut node.feeds) {
+            let apart = std::mem::take(&mut node.feeds);
+            for feed in apart.clone() {
                 let source =
                     feed.step().filter(|&source| readers[source] == 1).map(|source| &earlier[source]);
                 let Some(source) = source.filter(|source| can_fuse(source, &feed, node)) else {
@@ -128,18 +150,12 @@ impl Graph {
                     own
                 }));
             }
+            // Inputs of several kinds cannot do all that one kind can.
+            if node.job.is_none() && node.mr_options().check_sides().is_err() {
+                node.feeds = apart;
+            }
         }
     }
-}
-
-/// A job's mapper reads one format.
-fn check_formats(node: &Node) -> Result<()> {
-    let mut formats = BTreeMap::new();
-    let mut sides = node.feeds.iter().map(|feed| &feed.side).filter(|_| node.job.is_some());
-    if sides.any(|side| *formats.entry(&side.tag).or_insert(&side.from) != &side.from) {
-        bail!(Usage, "{}: inputs in different formats need different tags", node.place);
-    }
-    Ok(())
 }
 
 /// Whether `reader` gets the same lines straight from the commands of `source` as from its files.
@@ -149,6 +165,7 @@ fn can_fuse(source: &Node, feed: &Feed, reader: &Node) -> bool {
     };
     let only_maps = source.job.is_none()
         && source.output.is_none()
+        && source.awaited.is_empty()
         && is_default(&source.options)
         && source.mr_options().only_maps();
     let is_command = |own: &Feed| {
@@ -160,8 +177,6 @@ fn can_fuse(source: &Node, feed: &Feed, reader: &Node) -> bool {
         && feed.side.columns.is_empty()
         && reader.options.encoding.is_none()
         && !reader.options.per_file;
-    // Inputs of several kinds cannot do all that one can.
-    let stays_simple = source.feeds.iter().all(|own| own.side.is_like(&source.feeds[0].side));
     // Two files of one name cannot both be shipped.
     let clashes = |own: &String| {
         reader.files.iter().any(|other| other != own && shipped_name(other) == shipped_name(own))
@@ -169,7 +184,6 @@ fn can_fuse(source: &Node, feed: &Feed, reader: &Node) -> bool {
     only_maps
         && source.feeds.iter().all(is_command)
         && takes_lines
-        && stays_simple
         && source.conf == reader.conf
         && !source.files.iter().any(clashes)
 }
@@ -194,24 +208,22 @@ fn in_order(steps: &[Step]) -> Result<Vec<&Step>> {
     for first in steps {
         path.extend((!placed.contains(&first.name)).then_some((first, 0)));
         while let Some((step, seen)) = path.pop() {
-            let Some(input) = step.inputs.get(seen) else {
+            let declared = step.depends.iter().map(|path| (path, &None));
+            let Some((input, line)) =
+                step.inputs.iter().map(|input| (&input.path, &input.place)).chain(declared).nth(seen)
+            else {
                 placed.insert(&step.name);
                 ordered.push(step);
                 continue;
             };
             path.push((step, seen + 1));
-            let Some(name) = input.path.strip_prefix('@') else { continue };
+            let Some(name) = input.strip_prefix('@') else { continue };
             let source = by_name.get(name).ok_or_else(|| unknown("step", name, by_name.keys().copied()));
-            let source = source.context(|| step.place_of(&input.place))?;
+            let source = source.context(|| step.place_of(line))?;
             if let Some(start) = path.iter().position(|(own, _)| own.name == name) {
                 let circle: Vec<_> =
                     path[start..].iter().map(|(own, _)| own.name.as_str()).chain([name]).collect();
-                bail!(
-                    Usage,
-                    "{}: the steps form a cycle: {}",
-                    step.place_of(&input.place),
-                    circle.join(" reads ")
-                );
+                bail!(Usage, "{}: the steps form a cycle: {}", step.place_of(line), circle.join(" reads "));
             }
             path.extend((!placed.contains(&source.name)).then_some((*source, 0)));
         }

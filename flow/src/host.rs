@@ -160,7 +160,15 @@ fn unpack(task: &Task) -> Result<(Order, Context)> {
     // The task's own has been fitted to its machine.
     let mut conf = read_staged_conf(task.context(), &task.conf().require(keys::JOB_DIR)?.parse()?)?;
     for (key, value) in &restored {
-        put(&mut conf, key, value.as_deref());
+        match value.as_ref().and_then(|value| value.trim().parse::<u32>().ok()) {
+            // `howdah mr` takes its number of parts from a command line, and never from a site's file.
+            Some(count) if key == keys::REDUCES && !overlaid.contains(key) => {
+                let file =
+                    format!(r#"<configuration><property name="{key}" value="{count}"/></configuration>"#);
+                conf.add_xml("the client's files", file.into());
+            }
+            _ => put(&mut conf, key, value.as_deref()),
+        }
     }
     // A tracker has put its own runner in the place of the client's.
     for key in

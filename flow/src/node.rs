@@ -15,10 +15,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Input, Step};
 
 const JOB_OPTIONS: [&str; 4] = ["from", "overwrite", "parts", "to"];
-const INPUT_OPTIONS: [&str; 5] = ["columns", "from", "group-by", "map", "tag"];
+pub const INPUT_OPTIONS: [&str; 5] = ["columns", "from", "group-by", "map", "tag"];
 /// Options of `howdah mr` that a step has in another form, or that belong to the whole flow.
-const NOT_OPTIONS: [&str; 6] = ["file", "help", "output", "reuse", "runner", "verbose"];
-const ENV_PREFIX: &str = "howdah.streaming.env.";
+const NOT_OPTIONS: [&str; 9] =
+    ["depends", "env", "file", "force", "help", "output", "reuse", "runner", "verbose"];
+pub const ENV_PREFIX: &str = "howdah.streaming.env.";
 const LONGEST_NAME: usize = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,6 +34,8 @@ pub struct Node {
     pub conf: BTreeMap<String, String>,
     pub files: Vec<String>,
     pub depends: Vec<String>,
+    /// The nodes whose outputs its code reads by itself.
+    pub awaited: Vec<usize>,
     pub variables: Vec<String>,
     pub output: Option<FsPath>,
     pub overwrite: bool,
@@ -110,6 +113,21 @@ pub fn parse_options(options: &BTreeMap<String, String>, known: &BTreeMap<String
     })
 }
 
+/// The settings that `NAME=VALUE` stand for, and the names that are only declared.
+pub fn split_variables(variables: &[String]) -> Result<(BTreeMap<String, String>, Vec<String>)> {
+    let (mut conf, mut declared) = (BTreeMap::new(), Vec::new());
+    for variable in variables {
+        match variable.split_once('=') {
+            _ if variable.is_empty() || variable.starts_with('=') => {
+                bail!(Usage, "`env` takes NAME or NAME=VALUE")
+            }
+            Some((name, value)) => drop(conf.insert(format!("{ENV_PREFIX}{name}"), value.to_owned())),
+            None => declared.push(variable.clone()),
+        }
+    }
+    Ok((conf, declared))
+}
+
 fn check_name(role: &str, name: &str) -> Result<()> {
     let is_plain = |c: char| c.is_alphanumeric() || "-_".contains(c);
     if !(1..=LONGEST_NAME).contains(&name.len()) || name.starts_with('-') || !name.chars().all(is_plain) {
@@ -150,9 +168,7 @@ impl Node {
             let side = side_of(step, input, known).context(|| step.place_of(&input.place))?;
             node.feeds.push(Feed { origin, side });
         }
-        if node.job.is_none() {
-            node.mr_options().check_sides().context(|| step.place())?;
-        }
+        node.awaited = step.depends.iter().filter_map(|own| own.strip_prefix('@')).map(index_of).collect();
         Ok(node)
     }
 
@@ -169,15 +185,10 @@ impl Node {
         if step.inputs.is_empty() {
             bail!(Usage, "it needs an input");
         }
-        let mut conf = step.conf.clone();
-        let (set, declared): (Vec<_>, Vec<_>) =
-            step.variables.iter().cloned().partition(|own| own.contains('='));
-        conf.extend(
-            set.iter()
-                .filter_map(|pair| pair.split_once('='))
-                .map(|(name, value)| (format!("{ENV_PREFIX}{name}"), value.into())),
-        );
-        if let Some(key) = conf.keys().find(|key| is_secret(key)) {
+        let (mut conf, declared) = split_variables(&step.variables)?;
+        conf.extend(step.conf.clone());
+        let assigned = step.arguments.iter().filter_map(|word| Some(word.split_once('=')?.0));
+        if let Some(key) = conf.keys().map(String::as_str).chain(assigned).find(|key| is_secret(key)) {
             bail!(
                 Usage,
                 "a flow's steps are stored with its job, so give the secret on the command line: -D {key}=…"
@@ -197,10 +208,18 @@ impl Node {
             feeds: Vec::new(),
             conf,
             files: step.files.clone(),
-            depends: step.depends.clone(),
+            depends: step.depends.iter().filter(|own| !own.starts_with('@')).cloned().collect(),
+            awaited: Vec::new(),
             variables: declared,
             output: step.output.as_ref().map(|folder| context.storage().qualify(folder)).transpose()?,
         })
+    }
+
+    /// The settings of `flow` under its own.
+    pub fn context(&self, flow: &Context) -> Context {
+        let mut conf = flow.conf().clone();
+        self.conf.iter().for_each(|(key, value)| conf.set_from(key, value, &self.place));
+        flow.with_conf(conf)
     }
 
     /// Its options with its sides, which have no files yet.
@@ -212,7 +231,7 @@ impl Node {
 
     /// The steps whose results it reads.
     pub fn sources(&self) -> impl Iterator<Item = usize> {
-        self.feeds.iter().filter_map(Feed::step)
+        self.feeds.iter().filter_map(Feed::step).chain(self.awaited.iter().copied())
     }
 
     /// The other steps whose mappers run inside its own.

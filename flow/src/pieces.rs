@@ -139,9 +139,9 @@ impl Keeper {
 
     /// Once the job has ended: removes the folders that got no seal, and gives the bytes of the others.
     pub fn close(&self) -> Result<u64> {
-        let empty =
+        let mut empty =
             self.shelves.values().filter(|shelf| shelf.seal.pieces.is_empty() && !shelf.expected.is_empty());
-        empty.into_iter().try_for_each(|shelf| self.cache.remove(&shelf.new))?;
+        empty.try_for_each(|shelf| self.cache.remove(&shelf.new))?;
         Ok(self.shelves.values().map(|shelf| shelf.seal.bytes).sum())
     }
 }

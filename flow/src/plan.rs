@@ -3,20 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use howdah_core::for_flows::{WHOLE_MAPPER, shipped_items};
+use howdah_core::for_flows::WHOLE_MAPPER;
 use howdah_core::fs::FsPath;
-use howdah_core::resume::Ingredients;
-use howdah_core::{Context, Job, Result, ResultExt, bail};
+use howdah_core::{Context, Result, ResultExt, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Cache, Entry};
-use crate::code::{Code, Search, names_shipped, words_of};
+use crate::code::{Code, Halves};
 use crate::digest::{self, Digest};
 use crate::files::{self, Contents, Stamped, contents};
 use crate::graph::Graph;
 use crate::node::{Node, Origin};
 use crate::reasons::{Receipt, why};
-use crate::settings::{Parts, matters, parts_of};
+use crate::settings::{Parts, parts_of};
 
 /// Rises when the same step on the same input may give other bytes than before.
 const RULES: u32 = 1;
@@ -91,12 +90,6 @@ pub struct Plan {
     pub named: BTreeMap<usize, Named>,
 }
 
-/// The code of one step's mappers, and of the rest.
-struct Halves {
-    maps: Code,
-    rest: Code,
-}
-
 impl Plan {
     pub fn new(context: &Context, order: &Order) -> Result<Self> {
         let mut shared = order.shared.clone();
@@ -123,9 +116,7 @@ impl Plan {
 
     /// The flow's settings under those of `node`.
     pub fn context_of(&self, node: &Node) -> Context {
-        let mut conf = self.context.conf().clone();
-        node.conf.iter().for_each(|(key, value)| conf.set_from(key, value, &node.place));
-        self.context.with_conf(conf)
+        node.context(&self.context)
     }
 
     /// `node`, and the steps that are fused into it.
@@ -140,9 +131,10 @@ impl Plan {
 
     fn halves(&self, node: &Node) -> Result<Halves> {
         let context = &self.context_of(node);
-        let (mut maps, mut rest) = (Search::new(context), Search::new(context));
-        search(context, node, &mut maps, &mut rest)?;
-        let (mut maps, rest) = (maps.finish()?, rest.finish()?);
+        let Halves { mut maps, rest, relative } = Halves::of(context, &self.order.graph, node)?;
+        for &awaited in &node.awaited {
+            maps.parts.insert(format!("@{}", self.node(awaited).name), self.version_of(awaited)?);
+        }
         maps.parts.extend(parts_of(context, context.conf(), node.conf.keys().cloned())?);
         let salt = match self.order.forced.get(&node.name) {
             Some(salt) => Some(salt.clone()),
@@ -151,14 +143,14 @@ impl Plan {
                 .map(|bytes| String::from_utf8_lossy(&bytes).into()),
         };
         maps.parts.extend(salt.map(|salt| (format!("{FORCED} {}", node.name), salt)));
-        Ok(Halves { maps, rest })
+        Ok(Halves { maps, rest, relative })
     }
 
     /// All the code of `node` as it is now, and that of each member's mappers by its name.
     pub fn code_of<'a>(&'a self, node: &'a Node) -> Result<(Code, BTreeMap<&'a str, Parts>)> {
         let (mut all, mut mappers) = (Code::default(), BTreeMap::new());
         for member in self.members(node)? {
-            let Halves { maps, rest } = self.halves(member)?;
+            let Halves { maps, rest, .. } = self.halves(member)?;
             mappers.insert(member.name.as_str(), maps.parts.clone());
             for code in [maps, rest] {
                 merge(&mut all.parts, &code.parts);
@@ -168,12 +160,19 @@ impl Plan {
         Ok((all, mappers))
     }
 
+    /// A reader sees where a result lies too: a folder's name may be a column.
+    fn version_of(&self, index: usize) -> Result<Digest> {
+        digest::of(&(&self.named[&index].name, &self.node(index).output))
+    }
+
     fn name(&self, node: &Node) -> Result<Named> {
         let (code, mappers) = self.code_of(node)?;
         let mut parts = self.shared.clone();
         merge(&mut parts, &code.parts);
         let sides: Vec<_> = node.feeds.iter().map(|feed| &feed.side).collect();
-        parts.insert("its definition".into(), digest::of(&(&node.job, &node.options, sides))?);
+        let mut options = node.options.clone();
+        options.verbose = false;
+        parts.insert("its definition".into(), digest::of(&(&node.job, options, sides))?);
 
         let (mut files, mut versions, mut recipes) = (Vec::new(), Vec::new(), Vec::new());
         for feed in &node.feeds {
@@ -183,10 +182,7 @@ impl Plan {
             });
             let stamps: Vec<_> =
                 files[files.len() - 1].iter().map(|file| (&file.status.path, &file.stamp)).collect();
-            versions.push(
-                feed.step()
-                    .map_or_else(|| digest::of(&stamps), |source| Ok(self.named[&source].name.clone()))?,
-            );
+            versions.push(feed.step().map_or_else(|| digest::of(&stamps), |source| self.version_of(source))?);
 
             let side = &feed.side;
             let mut name = digest::of(&(
@@ -217,7 +213,7 @@ impl Plan {
     fn list(&self, node: &Node, pattern: &str) -> Result<Vec<Stamped>> {
         let context = self.context_of(node);
         let whole = context.storage().qualify(pattern).ok();
-        let is_within = |path: &FsPath, folder: &FsPath| path == folder || path.relative_to(folder).is_some();
+        let is_within = |path: &FsPath, folder: &FsPath| path.relative_to(folder).is_some();
         let listed = files::of_input(&context, pattern);
         for (writer, output) in
             self.order.graph.nodes.iter().filter_map(|own| Some((own, own.output.as_ref()?)))
@@ -228,6 +224,9 @@ impl Plan {
             if whole.as_ref().is_some_and(|whole| is_within(whole, output) || holds_output(whole))
                 || listed.iter().flatten().any(|file| is_within(&file.status.path, output))
             {
+                if writer.name == node.name {
+                    bail!(Usage, "its input {pattern} overlaps its own output");
+                }
                 bail!(
                     Usage,
                     "its input {pattern} overlaps the output of step {0}; to read that, write \"@{0}\"",
@@ -320,41 +319,4 @@ fn merge(all: &mut Parts, more: &Parts) {
             *known += sum;
         }
     }
-}
-
-/// Looks for the code of the mappers that `node` itself has, and for the rest of its code.
-pub fn search(context: &Context, node: &Node, maps: &mut Search<'_>, rest: &mut Search<'_>) -> Result<()> {
-    let commands =
-        node.feeds.iter().flat_map(|feed| &feed.side.commands).filter(|command| command.step == node.name);
-    let mappers: BTreeSet<&String> = commands.map(|command| &command.text).collect();
-    let others = node.options.combine.iter().chain(&node.options.reduce);
-    let map_words = mappers.iter().flat_map(|command| words_of(command)).collect();
-    let other_words = others.clone().flat_map(|command| words_of(command)).collect();
-    let mut shipping = Job::of_conf(context);
-    node.files.iter().try_for_each(|item| shipping.add_file(item).map(drop))?;
-    for (name, path) in shipped_items(shipping.context())? {
-        rest.add_shipped(&name, &path)?;
-        if !names_shipped(&other_words, &name)
-            || names_shipped(&map_words, &name)
-            || node.depends.contains(&name)
-        {
-            maps.add_shipped(&name, &path)?;
-        }
-    }
-    node.depends.iter().try_for_each(|pattern| maps.add_declared(pattern))?;
-    node.variables.iter().for_each(|name| maps.add_variable(name));
-    mappers.iter().try_for_each(|command| maps.add_command(command))?;
-    others.clone().try_for_each(|command| rest.add_command(command))?;
-    node.options.schema.iter().try_for_each(|file| rest.add_word(file))?;
-    // A setting or an argument may name a file that a job reads, or hold a command.
-    for key in
-        context.conf().keys()?.iter().filter(|key| context.conf().is_overlaid(key) && matters(context, key))
-    {
-        context.conf().get(key).into_iter().flatten().try_for_each(|value| maps.add_word(&value))?;
-    }
-    let Some(job) = &node.job else { return Ok(()) };
-    job.arguments.iter().try_for_each(|word| maps.add_command(word))?;
-    let Ingredients { map_commands, reduce_commands, .. } =
-        Ingredients::of(Job::new(context, &job.name).context())?;
-    map_commands.iter().chain(&reduce_commands).flatten().try_for_each(|word| maps.add_command(word))
 }

@@ -75,7 +75,6 @@ fn files_changed(last: &Receipt, now: &Receipt) -> Option<String> {
         .filter(|(count, _)| *count > 0)
         .map(|(count, kind)| format!("{count} {kind}"))
         .collect();
-    (total > 0).then(|| {
-        format!("{} file{} of {}", words.join(" and "), if total == 1 { "" } else { "s" }, after.len())
-    })
+    let of_all = if after.is_empty() { String::new() } else { format!(" of {}", after.len()) };
+    (total > 0).then(|| format!("{} file{}{of_all}", words.join(" and "), if total == 1 { "" } else { "s" }))
 }

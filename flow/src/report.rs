@@ -66,6 +66,7 @@ impl StepReport {
             Fate::Fused => format!("runs inside {reason}"),
             Fate::Reused if self.output.is_some() => "up to date".into(),
             Fate::Reused => "reused".into(),
+            Fate::NotNeeded if self.output.is_some() => "not asked for".into(),
             Fate::NotNeeded => "not needed".into(),
         }
     }

@@ -9,11 +9,10 @@ use howdah_mr::{Options, Side};
 use crate::digest;
 use crate::driver::{Driver, Observer, Stand};
 use crate::graph::Graph;
-use crate::node::{Feed, Node, Origin, without_side};
+use crate::node::{Feed, Node, Origin, split_variables, without_side};
 use crate::plan::{Order, Plan, Verdict};
 
 const STEP: &str = "mr";
-const FLOW: &str = "howdah mr --reuse";
 
 struct Terminal {
     has_warned: Cell<bool>,
@@ -43,8 +42,12 @@ fn node_of(context: &Context, mut options: Options) -> Result<Node> {
         .into_iter()
         .map(|pattern| Feed { origin: Origin::Files(pattern), side: side.clone() });
     let (files, overwrite) = (std::mem::take(&mut options.files), std::mem::take(&mut options.overwrite));
-    (options.output, options.runner, options.reuse) = Default::default();
-    let (job, conf, depends, variables) = Default::default();
+    let (depends, (conf, variables)) = (std::mem::take(&mut options.depends), split_variables(&options.env)?);
+    if !conf.is_empty() {
+        bail!(Usage, "--env takes a name; to set a variable, export it");
+    }
+    (options.output, options.runner, options.reuse, options.env, options.force) = Default::default();
+    let (job, awaited) = Default::default();
     let (name, place, options) = (STEP.into(), "--reuse".into(), without_side(options));
     Ok(Node {
         name,
@@ -55,10 +58,18 @@ fn node_of(context: &Context, mut options: Options) -> Result<Node> {
         conf,
         files,
         depends,
+        awaited,
         variables,
         output,
         overwrite,
     })
+}
+
+/// A command on other input is another flow, and so may not replace this one's output.
+fn flow_name(context: &Context, inputs: &[String]) -> Result<String> {
+    let first = context.storage().qualify_pattern(inputs.first().map_or(".", String::as_str))?;
+    // The names that a shell makes of a glob change as files come and go.
+    Ok(format!("howdah mr --reuse {}", first.parent().filter(|_| inputs.len() > 1).unwrap_or(first)))
 }
 
 /// Does what `howdah mr --reuse` does. With `json`, it ends with a report.
@@ -67,17 +78,18 @@ pub fn run_mr(context: &Context, options: Options, json: bool) -> Result<()> {
     options.runner.iter().for_each(|name| howdah_mr::choose_runner(&mut conf, name));
     let context = &context.with_conf(conf);
     howdah_mr::check_printing(context, &options)?;
+    let (flow, forced) =
+        (flow_name(context, &options.inputs)?, Vec::from_iter(options.force.then(|| STEP.to_owned())));
     let node = node_of(context, options)?;
     let output = node.output.clone();
     // Commands with other results do not wait for each other.
-    let id = digest::of(&(
-        FLOW,
-        output.as_ref().map_or_else(|| serde_json::to_string(&node), |folder| Ok(folder.to_string()))?,
-    ))?;
-    let order = Order {
-        id,
-        ..Order::new(context, &JobClient::new(context)?, FLOW, Graph { nodes: vec![node] }, &[], &[])?
-    };
+    let result = output.as_ref().map_or_else(
+        || serde_json::to_string(&(&node.feeds, &node.options.reduce)),
+        |folder| Ok(folder.to_string()),
+    )?;
+    let order =
+        Order::new(context, &JobClient::new(context)?, &flow, Graph { nodes: vec![node] }, &[], &forced)?;
+    let order = Order { id: digest::of(&(&flow, result))?, ..order };
     if context.conf().flag(keys::DRY_RUN, false)? {
         return Err(match &Plan::new(context, &order)?.judge()?[..] {
             [Verdict::Runs(reason)] => Error::new(ErrorKind::DryRun, format_args!("It will run: {reason}")),

@@ -10,6 +10,7 @@ use howdah_core::{Configuration, Context, Result, keys};
 
 use crate::digest::{self, Digest};
 use crate::files::{content_digest, stamp_all};
+use crate::node::ENV_PREFIX;
 
 /// Keys of storage, of clusters and of flows themselves. They say how to reach files, not what is made of them.
 const NEUTRAL_FAMILIES: [&str; 17] = [
@@ -60,7 +61,10 @@ pub fn parts_of(
         // A reference that cannot be filled in fails the job, if it is ever read.
         let value = if is_secret(&key) { conf.get(&key) } else { conf.get_public(&key) }
             .or_else(|_| conf.get_raw(&key))?;
-        Ok((format!("the setting {key}"), digest::of(&value)?))
+        Ok((
+            key.strip_prefix(ENV_PREFIX).map_or(format!("the setting {key}"), |name| format!("${name}")),
+            digest::of(&value)?,
+        ))
     };
     keys.filter(|key| matters(context, key)).map(part).collect()
 }
@@ -73,10 +77,17 @@ pub fn shared_parts(context: &Context) -> Result<Parts> {
     let explicit =
         conf.keys()?.into_iter().filter(|key| !is_secret(key) && conf.is_explicit(key).unwrap_or(true));
     let mut parts = parts_of(context, conf, explicit)?;
-    let chosen =
-        [keys::WORKER_BINARY, keys::PROGRAM_PATH].map(|key| conf.get(key).ok().flatten().map(Into::into));
-    let programs = chosen.into_iter().flatten().chain([std::env::current_exe()?]);
-    let found = programs.filter_map(|path| context.storage().status(&FsPath::local(path).ok()?).ok());
+    if conf.is_overlaid(keys::REDUCES) {
+        // Only then does it hold for commands too.
+        parts.entry(format!("the setting {}", keys::REDUCES)).or_default().push('D');
+    }
+    let chosen = [keys::WORKER_BINARY, keys::PROGRAM_PATH].map(|key| conf.get(key).ok().flatten());
+    let programs = chosen
+        .into_iter()
+        .flatten()
+        .filter_map(|path: String| context.storage().status(&FsPath::local(path).ok()?).ok());
+    // By this name it is the one that runs, even once another build has taken its place.
+    let found = programs.chain([context.storage().status(&FsPath::new("file", "", "/proc/self/exe"))?]);
     let stamps: Vec<_> = stamp_all(context, found.collect())?.into_iter().map(|file| file.stamp).collect();
     parts.insert("the program".into(), digest::of(&stamps)?);
     for library in context.registry().libraries() {

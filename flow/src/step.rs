@@ -65,6 +65,8 @@ impl Step {
     }
 
     /// Declares a file, a folder or a glob that its code reads, so that a change to it runs the step again.
+    ///
+    /// `@NAME` declares the output of another step, which it then waits for.
     pub fn depends(mut self, path: &str) -> Self {
         self.depends.push(path.into());
         self

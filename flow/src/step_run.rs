@@ -27,6 +27,8 @@ pub struct StepRun {
     pub index: usize,
     /// For each feed, the result of the step that it reads.
     pub sources: Vec<Option<Made>>,
+    /// Whether the results that it reads or waits for are what their names say.
+    pub has_steady_sources: bool,
     /// How many steps may run at once with it, itself included.
     pub sharers: usize,
     pub news: Sender<(usize, News)>,
@@ -79,8 +81,15 @@ impl StepRun {
             }
             ran?;
             *counters = supervision.tally.counters.lock().clone();
-            let is_steady =
-                self.sources.iter().flatten().all(|source| source.is_steady) && supervision.is_steady()?;
+            let changed = supervision.unsteadiness()?;
+            if let Some(name) = &changed {
+                counters.add(
+                    Counters::WARNINGS,
+                    &format!("{name:.500} changed while the step ran, so it will run again"),
+                    1,
+                );
+            }
+            let is_steady = self.has_steady_sources && changed.is_none();
             let files = contents(&plan.context, &folder)?.unwrap_or_default();
             let made = Made { folder, files, entry: node.output.is_none().then_some(entry), is_steady };
             // Another run may have written the output since.
@@ -122,6 +131,7 @@ impl StepRun {
             index: self.index,
             context,
             readings,
+            has_steady_sources: self.has_steady_sources,
             news: self.news.clone(),
             tally: Tally::default(),
         })
@@ -142,6 +152,10 @@ impl StepRun {
             node.output.iter().for_each(|output| {
                 conf.set(keys::OUTPUT_LABEL, outputs::label(&plan.order.flow, &node.name, output))
             });
+            conf.set(
+                keys::OUTPUT_SPARES_OTHERS,
+                node.output.is_some() && !plan.order.overwrite && !node.overwrite,
+            );
             conf.set(keys::MARK_SUCCESS, true);
             conf.set(keys::KEEPS_PIECES, true);
             conf.set(keys::MEMORY_SHARERS, self.sharers);

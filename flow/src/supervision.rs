@@ -77,6 +77,7 @@ pub struct Supervision {
     /// What the step's jobs start from.
     pub context: Context,
     pub readings: Vec<Reading>,
+    pub has_steady_sources: bool,
     pub news: Sender<(usize, News)>,
     pub tally: Tally,
 }
@@ -123,26 +124,33 @@ impl Run {
 }
 
 impl Supervision {
-    /// Whether the code, and each file that was planned, is as it was when the step's result was named.
-    fn is_unchanged(&self, allows_new_files: bool) -> Result<bool> {
+    /// A file of the code or the input that is not as it was when the step's result was named.
+    fn changed(&self, allows_new_files: bool) -> Result<Option<String>> {
         let plan = &self.run.plan;
         for Reading { pattern, files } in &self.readings {
             let now = files::unless_missing(files::of_input(&self.context, pattern))?.unwrap_or_default();
             let stamps: HashMap<_, _> = now.iter().map(|file| (&file.status.path, &file.stamp)).collect();
-            let is_there = |file: &Stamped| stamps.get(&file.status.path) == Some(&&file.stamp);
-            if !(files.iter().all(is_there) && (allows_new_files || now == *files)) {
-                return Ok(false);
+            if let Some(file) = files.iter().find(|file| stamps.get(&file.status.path) != Some(&&file.stamp))
+            {
+                return Ok(Some(file.status.path.to_string()));
+            }
+            if !allows_new_files && now != *files {
+                return Ok(Some(pattern.clone()));
             }
         }
-        let code = files::unless_missing(plan.code_of(plan.node(self.index)))?;
-        Ok(code.is_some_and(|(code, _)| code == plan.named[&self.index].code))
+        let then = &plan.named[&self.index].code;
+        let now = files::unless_missing(plan.code_of(plan.node(self.index)))?.unwrap_or_default().0;
+        let differs = |name: &&String| {
+            then.parts.get(*name) != now.parts.get(*name) || then.files.get(*name) != now.files.get(*name)
+        };
+        Ok(now.parts.keys().chain(then.parts.keys()).find(differs).cloned())
     }
 
-    /// Whether the step's result is what its name says.
-    pub fn is_steady(&self) -> Result<bool> {
+    /// What keeps the step's result from being what its name says, if anything does.
+    pub fn unsteadiness(&self) -> Result<Option<String>> {
         // A file that comes later does no harm to a job that has been planned, but another job may see it.
-        Ok(!self.tally.has_read_other_files.load(SeqCst)
-            && self.is_unchanged(self.tally.jobs.load(SeqCst) == 1)?)
+        let changed = self.changed(self.tally.jobs.load(SeqCst) == 1)?;
+        Ok(changed.or_else(|| self.tally.has_read_other_files.load(SeqCst).then(|| "its input".into())))
     }
 
     fn splits(&self, context: &Context, usual: &str) -> Result<Vec<Split>> {
@@ -207,7 +215,7 @@ impl Supervision {
         let Some(keeper) = keeper.as_mut().filter(|keeper| keeper.expects_pieces()) else { return Ok(()) };
         // In this order, so that the look at the files comes after all reading of them.
         let events = client.task_events(job, 0)?;
-        if self.is_unchanged(true)? { keeper.seal(&events) } else { Ok(()) }
+        if self.changed(true)?.is_none() { keeper.seal(&events) } else { Ok(()) }
     }
 
     fn watch(&self, client: &JobClient, job: &JobId) -> Result<JobStatus> {
@@ -266,7 +274,7 @@ impl Supervisor for Supervision {
         self.tally.has_read_other_files.store(!is_as_planned, SeqCst);
         // The hunt for a record that fails runs a mapper on parts of its split.
         let skips = context.conf().parse::<u64>(keys::SKIP_MAX_RECORDS)?.is_some_and(|most| most > 0);
-        if is_as_planned && !skips {
+        if is_as_planned && !skips && self.has_steady_sources {
             *self.tally.keeper.lock() = Some(self.assign_pieces(context, &mut splits, &files)?);
         }
         Ok(splits)

@@ -1,6 +1,7 @@
 //! `howdah flow`, `howdah cache` and `howdah mr --reuse`.
 
 mod cache;
+mod code;
 mod library;
 mod mistakes;
 mod outputs;

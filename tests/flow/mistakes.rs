@@ -41,6 +41,23 @@ fn each_mistake_is_named_with_its_line() {
         ("[steps.x]\ninput = '-'", "flow.toml:12: step x: an input must be a path"),
         ("[steps.'a b']\ninput = 'in'", "flow.toml:11: step a b: `a b` cannot be a step's name"),
         ("[steps.x]\ninput = 'in'\nconf.db.password = 'x'", "give the secret on the command line"),
+        (
+            "[steps.x]\ninput = 'in'\njob = 'streaming'\narguments = ['-cmdenv', 'API_TOKEN=x']",
+            "give the secret",
+        ),
+        ("[steps.x]\ninput = 'in'\nlimit = 1\nparts = 2", "flow.toml:11: step x: --limit writes one part"),
+        (
+            "[steps.x]\ninput = ['in', { path = 'in', map = 'cat' }]\nsort-by = 1\nparts = 2",
+            "flow.toml:11: step x: inputs of several kinds",
+        ),
+        (
+            "[steps.x]\ninput = 'in'\ndepends = '@clean'",
+            "flow.toml:11: step x: it depends on step clean, which has no output",
+        ),
+        (
+            "[steps.x]\ninput = 'in'\ndepends = 'x/list'\noutput = 'x'",
+            "its code reads x/list, which step x writes to",
+        ),
         ("[steps.clean]", "flow.toml:11: duplicate key"),
         ("[steps.x]\ninput = in", "flow.toml:12: "),
     ];

@@ -57,3 +57,13 @@ fn a_failure_names_its_step_and_leaves_the_old_output() {
     );
     sandbox.assert_tidy();
 }
+
+#[test]
+fn a_file_that_is_put_into_an_output_while_its_step_runs_stays() {
+    let sandbox = project(TWO_STEPS);
+    run(&sandbox, "");
+    let child = crate::stopping::start(sandbox.write("in/d", "d\n").write("hold-count", ""), "", "count");
+    remove(sandbox.write("out/notes", "precious"), "hold-count");
+    assert!(String::from_utf8_lossy(&child.wait_with_output().unwrap().stderr).contains("holds notes"));
+    assert_eq!(sandbox.read("out/notes"), "precious");
+}

@@ -99,7 +99,7 @@ fn input_that_changes_under_a_step_is_not_taken_for_the_old() {
         // The edit is taken back, and a task may have seen it.
         sandbox.write("task.sh", format!("{script}#\n")).write("task.sh", script);
         remove(&sandbox, "hold-count");
-        running.join().unwrap().says(&["step count: ", "changed while the flow ran"]);
+        running.join().unwrap().says(&["step count: task.sh changed while the step ran"]);
     });
     take_ran(&sandbox);
     assert_eq!(run(&sandbox, ""), ALL);
@@ -150,7 +150,28 @@ fn mr_reuses_a_result_and_map_output() {
         (take_ran(&sandbox), lines(&sandbox, "out")),
         ("map:d map:e".into(), "a, b, c, d, e, x, x, x".into())
     );
+    sandbox.ok(&format!("{line} -o out --force --depends flow.toml --env HOME"));
+    assert_eq!(take_ran(&sandbox).split(' ').count(), 5);
+    sandbox.run("mr in/a --reuse -o out").exits(5).says(&["belongs to step mr of howdah mr --reuse file:"]);
     sandbox.ok("mr in -o theirs");
     sandbox.run(&format!("{line} -o theirs")).exits(5).says(&["did not write it"]);
     sandbox.run("mr --reuse --sort-by 1").exits(1).says(&["needs files"]);
+}
+
+#[test]
+fn a_limit_of_nothing_leaves_no_empty_piece() {
+    let sandbox = project("");
+    assert_eq!(sandbox.ok("mr in/a --reuse --map cat --limit 0").stdout, "");
+    assert_eq!(sandbox.ok("mr in/a --reuse --map cat").stdout, "a\nx\n");
+}
+
+#[test]
+fn a_reader_runs_again_when_its_sources_folder_names_another_value() {
+    let sandbox = project(
+        "[steps.rows]\ninput = 'rows'\nto = 'jsonl'\noutput = 'day=1'\n[steps.days]\ninput = '@rows'\nmap = 'echo ${mapreduce_map_input_file%/*} | tail -c 6; cat >&2'\noutput = 'out'",
+    );
+    sandbox.write("rows/1.jsonl", "{\"a\":1}\n").ok("flow flow.toml");
+    edit(&sandbox, "flow.toml", "day=1", "day=2");
+    run(&sandbox, "");
+    assert_eq!(lines(&sandbox, "out"), "day=2");
 }

@@ -121,3 +121,16 @@ fn folders_may_have_any_name() {
     run(&sandbox, "-D 'howdah.cache.dir=kept, *'");
     assert_eq!(lines(&sandbox, "out"), "3 x, 1 c, 1 b, 1 a");
 }
+
+#[test]
+fn a_sites_number_of_reducers_is_for_jobs_and_no_input_takes_anothers_mapper() {
+    let both = "[steps.both]\ninput = [{ path = 'in/a', map = 'sed s/^/1/' }, { path = 'in/b', map = 'sed s/^/2/' }]\nsort-by = 1\noutput = 'out'\n";
+    let sandbox = project(&format!("{both}[steps.words]\ninput = 'in'\njob = 'wordcount'\noutput = 'words'"));
+    sandbox.write(
+        "site.xml",
+        r#"<configuration><property name="mapreduce.job.reduces" value="3"/></configuration>"#,
+    );
+    run(&sandbox, "-conf site.xml");
+    assert_eq!((lines(&sandbox, "out"), sandbox.names("words").len()), ("1a, 1x, 2b, 2x".into(), 4));
+    sandbox.run("flow flow.toml -D mapreduce.job.reduces=3").exits(1).says(&["sorted into one part"]);
+}

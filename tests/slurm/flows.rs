@@ -31,7 +31,8 @@ fn a_flow_gives_the_local_results() {
 /// Submits the flow, leaves, and waits until its second step runs. Gives its id.
 fn hold_in_second_step(cluster: &Cluster) -> String {
     cluster.write("flow.toml", FLOW.replace("\"out\"", "\"wanted\"")).ok("flow flow.toml --overwrite");
-    cluster.write("flow.toml", FLOW).remove("at-second").take_ran();
+    cluster.write("flow.toml", FLOW);
+    cluster.remove("at-second").take_ran();
     let line = "flow flow.toml -conf slurm.xml --background";
     let id = Ran::of(&mut cluster.hold("second").watched(line, "")).exits(0).stdout.trim().to_owned();
     eventually("the second step runs", || cluster.path("at-second").exists());

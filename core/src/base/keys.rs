@@ -164,6 +164,9 @@ pub const TOKENS: &str = "howdah.hadoop.credentials";
 /// Who writes the output. If it is set, `_SUCCESS` holds it, with the names of the files.
 #[doc(hidden)]
 pub const OUTPUT_LABEL: &str = "howdah.output.label";
+/// Whether the commit replaces only an output that has that label, and no file of another's.
+#[doc(hidden)]
+pub const OUTPUT_SPARES_OTHERS: &str = "howdah.output.label.spares-others";
 /// `host` for a job whose one task runs other jobs, and `guest` for those.
 #[doc(hidden)]
 pub const ROLE: &str = "howdah.job.role";
@@ -179,6 +182,7 @@ pub const KEEPS_PIECES: &str = "howdah.staged.keeps-pieces";
 
 pub(crate) const OWN: &[&str] = &[
     OUTPUT_LABEL,
+    OUTPUT_SPARES_OTHERS,
     ROLE,
     FLOW_ID,
     MEMORY_SHARERS,

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Configuration, Result, keys, stored};
+use crate::contracts::committer::SUCCESS;
+use crate::fs::{FsPath, Storage};
+use crate::{Configuration, Context, Result, bail, keys, stored};
 
 const VERSION: u32 = 1;
 
@@ -12,9 +14,9 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Mark {
     /// The job's `howdah.output.label`.
-    pub label: String,
+    label: String,
     /// The names below the output folder, without `_SUCCESS` itself.
-    pub files: BTreeSet<String>,
+    files: BTreeSet<String>,
 }
 
 impl Mark {
@@ -26,8 +28,47 @@ impl Mark {
         stored::to_json(VERSION, &Self { label, files: files.cloned().collect() })
     }
 
-    /// None if the output has no label.
-    pub fn read(bytes: &[u8]) -> Option<Self> {
-        stored::from_json(VERSION, bytes).ok()
+    /// Refuses to replace the folder `output` unless all that it holds was written under `label`.
+    pub fn check(storage: Storage<'_>, output: &FsPath, label: &str) -> Result<()> {
+        let files = storage.list_files(output, |_| true)?;
+        let mut names = files.iter().filter_map(|file| file.path.relative_to(output));
+        let bytes = if names.clone().any(|name| name == SUCCESS) {
+            storage.read(&output.join(SUCCESS))?
+        } else {
+            Vec::new()
+        };
+        let remedy = "move it away, or add --overwrite";
+        match stored::from_json::<Self>(VERSION, &bytes) {
+            Err(_) if files.is_empty() => Ok(()),
+            Err(_) => bail!(
+                AlreadyExists,
+                "the output {output} already exists, and this flow did not write it; {remedy}"
+            ),
+            Ok(mark) if mark.label != label => {
+                bail!(AlreadyExists, "the output {output} belongs to {}; {remedy}", mark.label.escape_debug())
+            }
+            // A command of two jobs adds the records that its first left out.
+            Ok(mark) => match names.find(|&name| {
+                name != SUCCESS && !name.starts_with("_skipped/first-") && !mark.files.contains(name)
+            }) {
+                Some(name) => bail!(
+                    AlreadyExists,
+                    "the output {output} holds {name}, which this flow did not write; {remedy}"
+                ),
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// The same at the commit, if the job asks for it. A file may have been put there while it ran.
+    pub(super) fn check_again(context: &Context, output: &FsPath) -> Result<()> {
+        match context.conf().flag(keys::OUTPUT_SPARES_OTHERS, false)? {
+            true => Self::check(
+                context.storage(),
+                output,
+                &context.conf().get_raw(keys::OUTPUT_LABEL)?.unwrap_or_default(),
+            ),
+            false => Ok(()),
+        }
     }
 }

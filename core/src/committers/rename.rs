@@ -279,6 +279,7 @@ impl OutputCommitter for RenameCommitter {
                 check_free(storage, output, true)?;
                 check_overwrite(&self.context, output)?;
             }
+            Mark::check_again(&self.context, output)?;
             storage.rename(output, &folder.join(REPLACED))?;
         }
         storage.rename(&result, output).map_err(|error| match error.kind() {

@@ -85,7 +85,7 @@ impl Stage for Keeping {
             Some(Piece::Write(folder)) => {
                 let path = folder.join(&Piece::file_name(task.attempt()));
                 let copy = Draft { task, path, started: Instant::now(), pending: MAGIC.to_vec(), file: None };
-                Box::new(Copying { inner: self.stage.start(task)?, copy: Some(copy) })
+                Box::new(Copying { inner: self.stage.start(task)?, copy: Some(copy), has_read_all: false })
             }
             None => self.stage.start(task)?,
         })
@@ -121,6 +121,8 @@ struct Copying<'a> {
     inner: Box<dyn Operator + 'a>,
     /// None once it is given up.
     copy: Option<Draft<'a>>,
+    /// A limit ends a mapper early, or before it starts, and its task still succeeds.
+    has_read_all: bool,
 }
 
 struct Draft<'a> {
@@ -195,12 +197,12 @@ impl RecordSink for Tee<'_, '_> {
 impl Operator for Copying<'_> {
     fn process(&mut self, input: &mut dyn RecordSource, output: &mut dyn RecordSink) -> Result<()> {
         let processed = self.inner.process(input, &mut Tee(&mut self.copy, output));
-        // A limit ends a mapper with an error, and its task then succeeds.
-        step(&mut self.copy, |_| Ok(processed.is_ok())).and(processed)
+        self.has_read_all = processed.is_ok();
+        processed
     }
 
     fn finish(&mut self, output: &mut dyn RecordSink) -> Result<()> {
         self.inner.finish(&mut Tee(&mut self.copy, output))?;
-        step(&mut self.copy, Draft::close)
+        step(&mut self.copy, |copy| Ok(self.has_read_all && copy.close()?))
     }
 }

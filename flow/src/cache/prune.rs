@@ -15,6 +15,8 @@ const USUAL_MAX_SIZE: u64 = 10 << 30;
 /// Reading every seal is slow, so a run that keeps less than this share of the limit leaves it to a later one.
 const SMALL_SHARE: u64 = 1000;
 const MILLIS_BETWEEN_PRUNINGS: u64 = 600_000;
+/// What is known of a flow is dropped once it has not run for 90 days. Its steps then run once more.
+const IDLE_MILLIS: u64 = 90 * 24 * 3_600_000;
 const PRUNED: &str = "pruned";
 
 /// One result in a cache.
@@ -125,6 +127,7 @@ impl Cache {
                 false => {}
             }
         }
+        self.forget_idle_flows()?;
         // A run that has begun since the first look has either said so by now, or can no longer find these.
         let needs = if doomed.is_empty() { return Ok(pruned) } else { self.needs()? };
         for own in doomed {
@@ -139,6 +142,22 @@ impl Cache {
             (pruned.freed, pruned.removed) = (pruned.freed + own.bytes, pruned.removed + 1);
         }
         Ok(pruned)
+    }
+
+    /// A `--force` is never forgotten, or the results from before it would count again.
+    fn forget_idle_flows(&self) -> Result<()> {
+        for flow in self.list(&self.root.join("flows"))?.iter().filter(|flow| flow.is_folder()) {
+            let is_old = |note: &FileStatus| {
+                note.path.name() != "forced"
+                    && (note.is_folder() || now().saturating_sub(note.modified) > IDLE_MILLIS)
+            };
+            if Some(self.list(&flow.path)?)
+                .is_some_and(|notes| notes.iter().all(is_old) && !notes.iter().all(FileStatus::is_folder))
+            {
+                self.context.storage().delete(&flow.path, true)?;
+            }
+        }
+        Ok(())
     }
 
     /// Prunes after a run that has kept `added` bytes, if it is time.

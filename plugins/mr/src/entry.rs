@@ -95,7 +95,7 @@ fn unless_reader_left(ended: Result<()>) -> Result<()> {
 
 /// Moves the options that hold for every job into the configuration.
 fn settle(context: &Context, options: Options) -> Result<(Context, Request)> {
-    let mut options = options.without_needless_sides()?;
+    let mut options = options.without_needless_sides();
     if options.inputs.is_empty() && io::stdin().is_terminal() {
         bail!(Usage, "mr needs files to read, or a pipe; see howdah mr --help");
     }
@@ -118,6 +118,7 @@ fn settle(context: &Context, options: Options) -> Result<(Context, Request)> {
     if options.parts.is_none() && conf.is_overlaid(keys::REDUCES) {
         options.parts = conf.parse(keys::REDUCES)?.filter(|&parts| parts > 0);
     }
+    options.check_sides()?;
     options.overwrite |= conf.flag(keys::OUTPUT_OVERWRITE, false)?;
     if let Some(folder) = options.folder() {
         let suffix = folder.rsplit_once('.').map_or("", |(_, suffix)| suffix);

@@ -157,9 +157,6 @@ fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
 /// The number of reducers, or 0 where the mappers' own parts will do.
 fn count_parts(options: &Options, has_header: bool, weight: u64, workers: usize) -> Result<usize> {
     let is_printed = options.folder().is_none();
-    if options.limit.is_some() && options.parts.is_some_and(|parts| parts > 1) {
-        bail!(Usage, "--limit writes one part, so it cannot go with --parts");
-    }
     // The printer can join parts that have no header, and cut plain lines short.
     let needs_one =
         is_printed && has_header || options.limit.is_some() && !(is_printed && options.writes_plain_lines());

@@ -95,6 +95,15 @@ pub struct Options {
     /// Keep results, and run only what has changed since the last time
     #[arg(long)]
     pub reuse: bool,
+    /// With --reuse: a file, folder or glob that the commands read, and do not name
+    #[arg(long, value_name = "PATH", requires = "reuse")]
+    pub depends: Vec<String>,
+    /// With --reuse: a variable that they read, and do not name
+    #[arg(long, value_name = "NAME", requires = "reuse")]
+    pub env: Vec<String>,
+    /// With --reuse: run again, whatever is kept
+    #[arg(long, requires = "reuse")]
+    pub force: bool,
 
     /// A flow's inputs, in place of `inputs`.
     #[arg(skip)]

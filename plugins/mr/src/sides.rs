@@ -62,21 +62,20 @@ impl Options {
     }
 
     /// Makes sides that are all alike the command's plain input.
-    pub(crate) fn without_needless_sides(self) -> Result<Self> {
-        self.check_sides()?;
-        let Some(first) = self.sides.first() else { return Ok(self) };
+    pub(crate) fn without_needless_sides(self) -> Self {
+        let Some(first) = self.sides.first() else { return self };
         let plain = self.for_side(first);
         if first.tag.is_none() && self.sides.iter().all(|side| side.is_like(first)) {
-            return Ok(Self {
-                inputs: self.sides.into_iter().flat_map(|side| side.patterns).collect(),
-                ..plain
-            });
+            return Self { inputs: self.sides.into_iter().flat_map(|side| side.patterns).collect(), ..plain };
         }
-        Ok(Self { from: None, columns: Vec::new(), sides: self.sides, ..plain })
+        Self { from: None, columns: Vec::new(), sides: self.sides, ..plain }
     }
 
-    /// Refuses sides that cannot meet.
+    /// Refuses sides that cannot meet, and parts that cannot be made.
     pub fn check_sides(&self) -> Result<()> {
+        if self.limit.is_some() && self.parts.is_some_and(|parts| parts > 1) {
+            bail!(Usage, "--limit writes one part, so it cannot go with --parts");
+        }
         let Some(first) = self.sides.first() else { return Ok(()) };
         let has_tags = self.sides.iter().any(|side| side.tag.is_some());
         if self.sides.iter().any(|side| side.group_by.len() != first.group_by.len()) {

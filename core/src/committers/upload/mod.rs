@@ -134,6 +134,9 @@ impl UploadCommitter {
         if !old.is_empty() && !self.overwrite && !is_repeat {
             bail!(AlreadyExists, "the output {output} appeared while the job ran");
         }
+        if !old.is_empty() && !is_repeat {
+            Mark::check_again(&self.context, output)?;
+        }
         if old.iter().any(|(name, _)| name == SUCCESS) {
             storage.delete(&success, false)?;
         }
