@@ -13,7 +13,7 @@ use crate::files::{content_digest, stamp_all};
 use crate::node::ENV_PREFIX;
 
 /// Keys of storage, of clusters and of flows themselves. They say how to reach files, not what is made of them.
-const NEUTRAL_FAMILIES: [&str; 17] = [
+const NEUTRAL_FAMILIES: [&str; 24] = [
     "dfs.",
     "fs.",
     "hadoop.",
@@ -31,6 +31,14 @@ const NEUTRAL_FAMILIES: [&str; 17] = [
     "mapreduce.map.speculative",
     "mapreduce.reduce.speculative",
     "yarn.",
+    // Submission fills these in.
+    keys::JOB_DIR,
+    keys::JOB_ID,
+    keys::PROGRAM_BINARY,
+    "howdah.staged.",
+    "mapred.queue.",
+    "mapreduce.job.cache.",
+    "mapreduce.job.submithostname",
 ];
 /// A resumed job may change these, as it keeps only tasks that succeeded. They decide which do.
 const NOT_NEUTRAL: [&str; 3] = ["howdah.input.binary", keys::RECORD_MAX_SIZE, keys::SKIP_MAX_RECORDS];

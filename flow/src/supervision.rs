@@ -171,7 +171,7 @@ impl Supervision {
         let is_job = self.run.plan.node(self.index).job.is_some();
         let mut added = Vec::new();
         for key in conf.keys()? {
-            let is_place = [keys::INPUT_DIR, keys::OUTPUT_DIR, keys::JOB_ID].contains(&&*key)
+            let is_place = [keys::INPUT_DIR, keys::OUTPUT_DIR].contains(&&*key)
                 || key.starts_with("howdah.input.paths.");
             let is_seen = is_job
                 || key.starts_with("howdah.input.")

@@ -175,3 +175,12 @@ fn a_reader_runs_again_when_its_sources_folder_names_another_value() {
     run(&sandbox, "");
     assert_eq!(lines(&sandbox, "out"), "day=2");
 }
+
+#[test]
+fn a_typed_mappers_output_is_reused_too() {
+    let sandbox = project("[steps.words]\ninput = 'in'\njob = 'wordcount'\noutput = 'out'");
+    run(&sandbox, "");
+    sandbox.write("in/d", "x\n").ok("flow flow.toml");
+    assert_eq!(sandbox.ok("job -counter last 'words: Reuse' 'Map outputs that were kept'").stdout, "3\n");
+    assert_eq!(lines(&sandbox, "out"), "a 1, b 1, c 1, x 4");
+}

@@ -165,7 +165,10 @@ fn a_file_that_is_rewritten_to_its_length_and_time_is_not_taken_for_the_old() {
     let site = Site::new();
     let file = site.path(NATIVE, "word");
     // With no web server to tell a file's id, its bytes are read.
-    for options in ["", "-D dfs.namenode.http-address=127.0.0.1:1"] {
+    let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let no_web = format!("-D dfs.namenode.http-address={}", mute.local_addr().unwrap());
+    std::thread::spawn(move || mute.incoming().for_each(drop));
+    for options in ["", &no_web] {
         for word in ["one\n", "two\n"] {
             site.put("word", word);
             site.java("fs.FsShell", &["-touch", "-m", "-t", "20260101:000000", file.as_str()]);

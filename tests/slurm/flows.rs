@@ -1,5 +1,7 @@
 //! A flow is one allocation, in which its steps run.
 
+use std::collections::BTreeSet;
+
 use crate::cluster::Cluster;
 use crate::support::{Ran, eventually};
 
@@ -51,7 +53,14 @@ fn a_flow_queues_once_outlives_its_client_and_carries_on_after_a_kill() {
     });
     // One for the flow, and one to wind it up.
     assert_eq!(cluster.calls()["sbatch"], 2);
-    assert!(cluster.calls()["srun"] >= 3);
+    let allocations: BTreeSet<_> =
+        cluster.names("ran").iter().map(|name| cluster.reached(&format!("ran/{name}")).slurm_job).collect();
+    assert_eq!(allocations, [cluster.reached("at-map").slurm_job].into());
+    assert!(
+        cluster
+            .slurm("squeue --steps --noheader --format=%i")
+            .contains(&format!("{}.", cluster.reached("at-map").slurm_job))
+    );
     cluster.ok(&format!("job -kill {id}"));
     cluster.ends_as(&id, "KILLED");
     cluster.remove("hold-second").take_ran();
