@@ -39,3 +39,20 @@ fn a_job_outlives_the_tracker_and_its_own_process() {
     tracker.admin(&format!("job -status {id}")).prints(&["Map input records=3"]);
     tracker.admin(&format!("job -kill {other}")).prints(&["Killed job"]);
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_flow_goes_through_the_tracker_to_one_allocation() {
+    let _share = Cluster::new();
+    let tracker =
+        server::Tracker::start("--runner slurm -D howdah.slurm.poll=300ms -D howdah.slurm.workers=2");
+    let step = |name, input| format!("[steps.{name}]\ninput = '{input}'\nreduce = 'sh where.sh'\n");
+    tracker.write("where.sh", "cat; echo $SLURM_JOB_ID\n").write("lines", "a\n");
+    tracker.write("flow.toml", step("one", "lines") + &step("two", "@one") + "output = 'out'");
+    tracker.admin("flow flow.toml").exits(0);
+    let part = tracker.read("out/part-00000");
+    assert!(
+        matches!(part.lines().collect::<Vec<_>>()[..], ["a", one, two] if one == two && !one.is_empty()),
+        "{part}"
+    );
+}

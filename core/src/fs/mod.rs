@@ -218,12 +218,13 @@ impl FileStatus {
 }
 
 /// See [`FileSystem::stamp`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stamp {
     /// The mark.
     pub text: String,
     /// How much longer a write may leave the mark as it is, on storage whose clock ticks slowly.
+    #[serde(default)]
     pub settles_in: Duration,
 }
 

@@ -33,8 +33,8 @@ impl Budget {
         let memory = usize::try_from(resources::memory(conf)? / sharers).unwrap_or(usize::MAX);
         let threads = resources::threads(conf)?.min(memory / LEAST_PER_THREAD).max(1);
         let plan = conf.parse::<usize>(keys::MAPS)?.unwrap_or(0).saturating_mul(EACH_MAP);
-        let free =
-            memory.saturating_sub(plan).saturating_sub(PROCESS + threads * THREAD_BUFFERS).max(memory / 4);
+        let free = memory.saturating_sub(PROCESS + threads * THREAD_BUFFERS).max(memory / 4);
+        let free = free.saturating_sub(plan).max(memory / 8);
         let per_thread = match conf.size(keys::SORT_BUFFER)? {
             Some(chosen) => usize::try_from(chosen).unwrap_or(usize::MAX),
             None => (free / 4 * 3 / threads).min(BEST_SORT_BUFFER),

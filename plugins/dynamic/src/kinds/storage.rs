@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::stream::BoxStream;
 use howdah_core::fs::{
     BlockLocation, Capabilities, CreateOptions, Depth, FileReader, FileStatus, FileSystem, FileWriter,
-    FsPath, ReadOptions, UploadWriter, Uploads,
+    FsPath, ReadOptions, Stamp, UploadWriter, Uploads,
 };
 use howdah_core::{Context, Result, async_trait, block_on, error};
 use parking_lot::Mutex;
@@ -50,6 +50,7 @@ impl Serve for Arc<dyn FileSystem> {
             b"set-mode" => block_on(self.set_mode(&path.path()?, other.number()? as u32)),
             b"sync" => block_on(self.sync(&path.path()?)),
             b"block-locations" => call.put_json(&block_on(self.block_locations(&path.json()?))?),
+            b"stamp" => call.put_json(&block_on(self.stamp(&path.json()?))?),
             b"credentials" => call.put_json(&block_on(self.credentials(&path.path()?))?),
             b"uploads" if self.uploads().is_some() => call.put_object(ServedUploads(self.clone())),
             b"local-path" => call.put(self.local_path(&path.path()?).as_deref()),
@@ -112,6 +113,10 @@ impl FileSystem for StorageProxy {
 
     async fn block_locations(&self, file: &FileStatus) -> Result<Vec<BlockLocation>> {
         self.object.json_or_default("block-locations", args![&json(file)?])
+    }
+
+    async fn stamp(&self, file: &FileStatus) -> Result<Option<Stamp>> {
+        self.object.json_or_default("stamp", args![&json(file)?])
     }
 
     async fn credentials(&self, path: &FsPath) -> Result<Vec<(String, String)>> {
