@@ -130,7 +130,9 @@ const RESET: [&str; 15] = [
 fn put(conf: &mut Configuration, key: &str, value: Option<&str>) {
     match value {
         Some(value) => conf.set(key, value),
-        None => conf.unset(key),
+        // Their defaults would pass for a choice on the command line.
+        None if [keys::REDUCES, keys::TRACKER].contains(&key) => conf.unset(key),
+        None => conf.reset(key),
     }
 }
 

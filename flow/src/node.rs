@@ -103,6 +103,7 @@ pub fn parse_options(options: &BTreeMap<String, String>, known: &BTreeMap<String
             (Some(false), "true") => words.push(format!("--{name}")),
             (Some(false), "false") | (None, _) => {}
             (Some(false), _) => bail!(Usage, "`{name}` is true or false"),
+            (Some(true), _) if value.trim().is_empty() => bail!(Usage, "`{name}` is empty"),
             (Some(true), _) => words.push(format!("--{name}={value}")),
         }
     }

@@ -58,6 +58,7 @@ fn each_mistake_is_named_with_its_line() {
             "[steps.x]\ninput = 'in'\ndepends = 'x/list'\noutput = 'x'",
             "its code reads x/list, which step x writes to",
         ),
+        ("[steps.x]\ninput = 'in'\nmap = ''", "flow.toml:13: `map` is empty"),
         ("[steps.clean]", "flow.toml:11: duplicate key"),
         ("[steps.x]\ninput = in", "flow.toml:12: "),
     ];

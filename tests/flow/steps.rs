@@ -134,3 +134,12 @@ fn a_sites_number_of_reducers_is_for_jobs_and_no_input_takes_anothers_mapper() {
     assert_eq!((lines(&sandbox, "out"), sandbox.names("words").len()), ("1a, 1x, 2b, 2x".into(), 4));
     sandbox.run("flow flow.toml -D mapreduce.job.reduces=3").exits(1).says(&["sorted into one part"]);
 }
+
+#[test]
+fn a_steps_tasks_are_tried_again_as_any_jobs_are() {
+    let sandbox = project(
+        "[steps.only]\ninput = 'in/a'\nmap = 'cat; echo ${mapreduce_task_attempt_id##*_} | grep 3 || exit 1'\noutput = 'out'",
+    );
+    run(&sandbox, "");
+    assert_eq!(lines(&sandbox, "out"), "a, x, 3");
+}

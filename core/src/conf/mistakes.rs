@@ -75,7 +75,7 @@ pub(crate) fn key_meant<'a>(key: &str, own: &'a [String]) -> Option<&'a str> {
     };
     let slips = |name: &str| {
         let spellings = std::iter::once(&plain).chain(&crossed);
-        let near = spellings.filter(|spelling| spelling.len().abs_diff(name.len()) <= MOST_SLIPS);
+        let near = spellings.filter(|spelling| may_be_near(spelling, name));
         near.map(|spelling| {
             strsim::osa_distance(spelling, &name.to_ascii_lowercase().replace(['_', '-'], "."))
         })
@@ -83,6 +83,21 @@ pub(crate) fn key_meant<'a>(key: &str, own: &'a [String]) -> Option<&'a str> {
     };
     let (fewest, name) = known.filter_map(|name| Some((slips(name)?, name))).min()?;
     (fewest <= MOST_SLIPS).then(|| current_name(name))
+}
+
+/// Every job asks, and measuring the distance to each known key would take a tenth of a small job's time.
+fn may_be_near(a: &str, b: &str) -> bool {
+    let letters_apart = || {
+        let mut counts = [0_isize; 32];
+        for (text, step) in [(a, 1), (b, -1)] {
+            text.bytes()
+                .filter(u8::is_ascii_alphabetic)
+                .for_each(|letter| counts[usize::from(letter) % 32] += step);
+        }
+        counts.iter().map(|count| count.unsigned_abs()).sum::<usize>()
+    };
+    // A slip takes away at most one letter, and adds at most one.
+    a.len().abs_diff(b.len()) <= MOST_SLIPS && letters_apart() <= 2 * MOST_SLIPS
 }
 
 /// A sentence for each key that only counts once another is set.

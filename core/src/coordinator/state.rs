@@ -68,10 +68,10 @@ impl Coordinator {
             millis: 0,
         };
         Self {
+            successes: Vec::with_capacity(plan.stages.iter().map(|stage| stage.tasks).sum()),
             stages: plan.stages.into_iter().map(stage_of).collect(),
             max_skipped: plan.max_skipped,
             live: BTreeMap::new(),
-            successes: Vec::new(),
             skipped: 0,
             epoch: 0,
             round: 0,

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::ledger::Ledger;
 use super::pages::{Detail, Pages};
-use super::{MAPS, Page, Summary, plan_of};
+use super::{MAPS, Page, REDUCES, Summary, plan_of};
 use crate::base::ids::JobId;
 use crate::contracts::status::Failure;
 use crate::coordinator::{Attempt, Change, Coordinator, Decision, Entry, Plan};
@@ -78,9 +78,12 @@ impl Reading {
 
 impl Journal {
     pub fn in_memory(plan: Plan, summary: Option<Arc<Mutex<Summary>>>) -> Self {
+        // A list that grows by doubling leaves its old places in the heap.
+        let tasks = [MAPS, REDUCES].map(|stage| plan.stages[stage as usize].tasks);
+        summary.iter().for_each(|summary| summary.lock().reserve(tasks));
         let reading = Reading {
             coordinator: Coordinator::new(plan),
-            outputs: Vec::new(),
+            outputs: Vec::with_capacity(tasks[0]),
             inputs: None,
             summary,
             opened: Instant::now(),

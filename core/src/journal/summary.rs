@@ -86,6 +86,11 @@ impl Summary {
         }
     }
 
+    pub(super) fn reserve(&mut self, tasks: [usize; 2]) {
+        self.events.reserve(tasks.iter().sum());
+        self.winners.iter_mut().zip(tasks).for_each(|(winners, count)| winners.reserve(count));
+    }
+
     /// Adds the end of an attempt.
     pub fn add_event(&mut self, event: TaskEvent) {
         let [launched, failed, millis] = of_attempts(event.attempt.task().kind());

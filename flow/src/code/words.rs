@@ -62,7 +62,7 @@ impl Names {
         let read = without_targets(command);
         let mut names = Self::of_script(&read, true);
         names.files.extend(command_ingredients(&read).flatten().chain(names.scripts.clone()));
-        names.programs.clone_from(&names.files);
+        names.programs = names.files.iter().filter(|word| read.contains(word.as_str())).cloned().collect();
         // A star alone is more often a product or a pattern.
         let is_glob =
             |word: &&String| word.contains(['*', '?']) && (word.contains('/') || word.contains("*."));

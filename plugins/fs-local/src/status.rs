@@ -11,13 +11,13 @@ use howdah_core::fs::{FileKind, FileStatus, FsPath, Stamp};
 
 pub struct Describer {
     block_size: u64,
-    users: Names,
-    groups: Names,
 }
 
-/// Names by number. Each look-up may go to a directory server, so it is made once.
-#[derive(Default)]
+/// Names by number. Each look-up may go to a directory server, so a process makes it once.
 struct Names(Mutex<BTreeMap<u32, String>>);
+
+static USERS: Names = Names(Mutex::new(BTreeMap::new()));
+static GROUPS: Names = Names(Mutex::new(BTreeMap::new()));
 
 impl Names {
     fn get(&self, id: u32, look_up: impl FnOnce() -> Option<String>) -> Option<String> {
@@ -50,7 +50,7 @@ pub fn stamp(metadata: &Metadata) -> Stamp {
 
 impl Describer {
     pub fn new(block_size: u64) -> Self {
-        Self { block_size, users: Names::default(), groups: Names::default() }
+        Self { block_size }
     }
 
     /// `own` describes the path itself. A link is followed, and is special if it leads nowhere.
@@ -69,9 +69,8 @@ impl Describer {
                 .unwrap_or(0);
         status.block_size = self.block_size;
         status.version = (kind == FileKind::File).then(|| version(&metadata));
-        status.owner = self.users.get(user, || uzers::get_user_by_uid(user).map(|found| text(found.name())));
-        status.group =
-            self.groups.get(group, || uzers::get_group_by_gid(group).map(|found| text(found.name())));
+        status.owner = USERS.get(user, || uzers::get_user_by_uid(user).map(|found| text(found.name())));
+        status.group = GROUPS.get(group, || uzers::get_group_by_gid(group).map(|found| text(found.name())));
         status.mode = Some(metadata.mode() & 0o7777);
         status.replication = Some(1);
         status
