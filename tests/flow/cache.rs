@@ -1,6 +1,7 @@
 //! The kept results: their size, their privacy, and damage to them.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -97,4 +98,24 @@ fn a_secret_changes_a_result_and_is_stored_nowhere() {
             .values()
             .any(|bytes| String::from_utf8_lossy(bytes).contains("hunter2"))
     );
+}
+
+#[test]
+fn a_kept_result_that_is_changed_cut_short_or_unsealed_is_made_again() {
+    let sandbox = project(
+        "[steps.kept]\ninput = 'in/a'\nreduce = './task.sh kept'\n[steps.last]\ninput = '@kept'\noutput = 'out'",
+    );
+    let damages: [(_, fn(&Path)); 4] = [
+        ("part-00000", |file| crate::rewrite_unseen(file, |bytes| bytes[0] = b'z')),
+        ("part-00000", |file| std::fs::write(file, "a\n").unwrap()),
+        ("part-00000", |file| std::fs::remove_file(file).unwrap()),
+        ("seal", |file| std::fs::write(file, "{\"version\":1,").unwrap()),
+    ];
+    for (name, damage) in damages {
+        sandbox.ok("cache clear");
+        run(&sandbox, "kept");
+        let results = sandbox.beside("home/cache/results");
+        damage(&results.join(files_below(&results).into_keys().find(|path| path.ends_with(name)).unwrap()));
+        assert_eq!((run(&sandbox, "--force last"), lines(&sandbox, "out")), ("kept".into(), "a, x".into()));
+    }
 }
