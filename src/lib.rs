@@ -29,6 +29,7 @@ use howdah_fs_local as _;
 use howdah_fs_object as _;
 use howdah_hadoop_lib as _;
 use howdah_jobs as _;
+use howdah_python as _;
 use howdah_runner_local as _;
 #[cfg(feature = "tracker")]
 use howdah_runner_rpc as _;

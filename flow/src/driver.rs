@@ -9,6 +9,7 @@ use howdah_core::job::{AttemptLog, Counters, warn};
 use howdah_core::{Cancel, Context, Error, ErrorKind, Result, ResultExt, error, resources};
 
 use crate::cache::{Cache, Turn};
+use crate::node::Node;
 use crate::plan::{Made, Order, Plan, Verdict};
 use crate::step_run::StepRun;
 use crate::supervision::{Cores, News, Run};
@@ -219,6 +220,7 @@ impl<'a> Driver<'a> {
                 self.observer.event(step, &format!("ended after {:.2} s", millis as f64 / 1000.0));
                 self.bytes_kept += bytes;
                 self.stands[index] = Stand::Ran { reason: std::mem::take(reason), made, millis, counters };
+                self.delete_spent(index)?;
             }
             News::Ended(Err(error), _, bytes) => {
                 let is_stopped = error.kind() == ErrorKind::Killed;
@@ -229,6 +231,16 @@ impl<'a> Driver<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Deletes the passing results that the step at `index` was the last to read.
+    fn delete_spent(&self, index: usize) -> Result<()> {
+        let plan = &self.run.plan;
+        let open = self.stands.iter().enumerate().filter(|(_, stand)| matches!(stand, Stand::Waiting(_) | Stand::Running(..)));
+        let needed: BTreeSet<usize> = open.flat_map(|(reader, _)| plan.node(reader).sources()).collect();
+        let spent = plan.node(index).sources().filter(|source| !needed.contains(source)).map(|source| plan.node(source));
+        let folders: BTreeSet<_> = spent.filter(|node| node.output.is_none()).filter_map(Node::passing_folder).collect();
+        folders.iter().try_for_each(|folder| plan.context.storage().delete(folder, true))
     }
 
     fn blame(&self, index: usize, error: Error) -> Error {

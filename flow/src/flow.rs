@@ -14,7 +14,7 @@ use crate::node::Node;
 use crate::plan::{Order, Plan, Verdict};
 use crate::report::{Fate, Report, StepReport};
 use crate::settings::shared_parts;
-use crate::{Step, digest, host};
+use crate::{Keeping, Step, digest, host};
 
 /// A graph of [`Step`]s. Relative paths in it start at the working folder.
 #[derive(Clone)]
@@ -185,11 +185,20 @@ impl Order {
                 .map(|node| with_code_shipped(context, &graph, node).context(|| &node.place));
             graph.nodes = shipping.collect::<Result<_>>()?;
         }
-        let cache = Cache::choose(context, client, graph.nodes.iter().find_map(|node| node.output.as_ref()))?;
-        if !context.conf().flag(keys::DRY_RUN, false)? {
-            // It only lets `howdah cache` find the folder.
-            drop(cache.announce());
-        }
+        let output = graph.nodes.iter().find_map(|node| node.output.as_ref());
+        let cache = match graph.nodes.first().map(|node| &node.keeping) {
+            Some(Keeping::PassingIn(folder)) if graph.nodes.iter().all(Node::is_passing) => {
+                Cache::at(context, folder.join("cache"))
+            }
+            _ => {
+                let cache = Cache::choose(context, client, output)?;
+                if !context.conf().flag(keys::DRY_RUN, false)? {
+                    // It only lets `howdah cache` find the folder.
+                    drop(cache.announce());
+                }
+                cache
+            }
+        };
         Ok(Self {
             flow: flow.into(),
             id: digest::of(&(flow, FsPath::local(".").ok().filter(|_| !flow.starts_with('/'))))?,

@@ -46,9 +46,13 @@ use howdah_core::{Registry, Result};
 #[doc(hidden)]
 pub use self::cache::{Cache, KeptResult, Pruned};
 pub use self::flow::Flow;
+#[doc(hidden)]
+pub use self::node::CARGO;
 pub use self::report::{Fate, Report, StepReport};
 #[doc(hidden)]
 pub use self::reusing::run_mr;
+#[doc(hidden)]
+pub use self::step::Keeping;
 pub use self::step::{Input, Step};
 
 howdah_core::register_plugins!(register);

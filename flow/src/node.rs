@@ -12,7 +12,8 @@ use howdah_core::{Context, Error, Result, ResultExt, bail, error};
 use howdah_mr::{Options, Side};
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, Step};
+use crate::graph::shipped_name;
+use crate::{Input, Keeping, Step};
 
 const JOB_OPTIONS: [&str; 4] = ["from", "overwrite", "parts", "to"];
 pub const INPUT_OPTIONS: [&str; 5] = ["columns", "from", "group-by", "map", "tag"];
@@ -20,6 +21,9 @@ pub const INPUT_OPTIONS: [&str; 5] = ["columns", "from", "group-by", "map", "tag
 const NOT_OPTIONS: [&str; 9] =
     ["depends", "env", "file", "force", "help", "output", "reuse", "runner", "verbose"];
 pub const ENV_PREFIX: &str = "howdah.streaming.env.";
+/// Starts the name of a shipped file that the step's settings already sum up. It may be all the step's input.
+#[doc(hidden)]
+pub const CARGO: &str = "__howdah_";
 const LONGEST_NAME: usize = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +43,7 @@ pub struct Node {
     pub variables: Vec<String>,
     pub output: Option<FsPath>,
     pub overwrite: bool,
+    pub keeping: Keeping,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -183,7 +188,7 @@ impl Node {
             None if !step.arguments.is_empty() => bail!(Usage, "only a `job` takes arguments"),
             None => check_keys(&step.options, known.keys().map(String::as_str))?,
         }
-        if step.inputs.is_empty() {
+        if step.inputs.is_empty() && !step.files.iter().any(|item| shipped_name(item).starts_with(CARGO)) {
             bail!(Usage, "it needs an input");
         }
         let (mut conf, declared) = split_variables(&step.variables)?;
@@ -212,8 +217,19 @@ impl Node {
             depends: step.depends.iter().filter(|own| !own.starts_with('@')).cloned().collect(),
             awaited: Vec::new(),
             variables: declared,
+            keeping: step.keeping.clone(),
             output: step.output.as_ref().map(|folder| context.storage().qualify(folder)).transpose()?,
         })
+    }
+
+    /// Where it writes, if its result is not kept.
+    pub fn passing_folder(&self) -> Option<FsPath> {
+        let Keeping::PassingIn(folder) = &self.keeping else { return None };
+        Some(self.output.clone().unwrap_or_else(|| folder.join(&self.name)))
+    }
+
+    pub fn is_passing(&self) -> bool {
+        matches!(self.keeping, Keeping::PassingIn(_))
     }
 
     /// The settings of `flow` under its own.

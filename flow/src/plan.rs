@@ -52,6 +52,7 @@ pub struct Recipe {
 }
 
 /// A node, with all that its result rests on.
+#[derive(Default)]
 pub struct Named {
     pub name: Digest,
     pub parts: Parts,
@@ -166,6 +167,9 @@ impl Plan {
     }
 
     fn name(&self, node: &Node) -> Result<Named> {
+        if node.is_passing() {
+            return Ok(Named { files: vec![Vec::new(); node.feeds.len()], ..Named::default() });
+        }
         let (code, mappers) = self.code_of(node)?;
         let mut parts = self.shared.clone();
         merge(&mut parts, &code.parts);
@@ -241,7 +245,7 @@ impl Plan {
     pub fn needs(&self) -> BTreeSet<Digest> {
         let recipes =
             self.named.values().flat_map(|own| own.recipes.iter().flatten().map(|recipe| &recipe.name));
-        self.named.values().map(|own| &own.name).chain(recipes).cloned().collect()
+        self.named.values().map(|own| &own.name).chain(recipes).filter(|name| !name.is_empty()).cloned().collect()
     }
 
     /// How long to wait before reading any file, so that every later write to it changes its stamp.
@@ -266,6 +270,9 @@ impl Plan {
 
     fn verdict(&self, index: usize) -> Result<Verdict> {
         let (node, named) = (self.node(index), &self.named[&index]);
+        if node.is_passing() {
+            return Ok(Verdict::Runs("its result is not kept".into()));
+        }
         if node.output.is_none()
             && let Some((entry, files)) = self.cache.find(&named.name)?
         {

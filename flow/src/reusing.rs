@@ -50,6 +50,7 @@ fn node_of(context: &Context, mut options: Options) -> Result<Node> {
     let (job, awaited) = Default::default();
     let (name, place, options) = (STEP.into(), "--reuse".into(), without_side(options));
     Ok(Node {
+        keeping: crate::Keeping::Kept,
         name,
         place,
         job,

@@ -9,7 +9,12 @@ const MOST_ALONE: usize = 256;
 /// The bounds of a split's size. Between them it is the power of two that gives each worker about one split.
 const SIZE: (u64, u64) = (1 << 20, 128 << 20);
 
-pub struct Stable;
+/// How many splits a file gets whose own size decides.
+const A_FILE: u64 = 8;
+
+pub struct Stable {
+    pub is_by_file: bool,
+}
 
 impl SplitStrategy for Stable {
     fn plan(&self, context: &Context, files: &[InputFile]) -> Result<Vec<Split>> {
@@ -18,11 +23,12 @@ impl SplitStrategy for Stable {
         for source in files.chunk_by(|a, b| a.source() == b.source()) {
             let files: Vec<_> = source.iter().filter(|file| file.status().len > 0).collect();
             let total: u64 = files.iter().map(|file| file.status().len).sum();
-            let size = (total / workers).clamp(SIZE.0, SIZE.1).next_power_of_two();
             let files_a_split = files.len().div_ceil(MOST_ALONE).next_power_of_two() as u128;
             let (mut open, mut open_bytes) = (Split::default(), 0);
             for file in files {
                 let len = file.status().len;
+                let share = if self.is_by_file { len / A_FILE } else { total / workers };
+                let size = share.clamp(SIZE.0, SIZE.1).next_power_of_two();
                 if len > size || files_a_split == 1 {
                     splits.push(std::mem::take(&mut open));
                     splits.extend(cut(file, size));

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use howdah_core::fs::FsPath;
+use serde::{Deserialize, Serialize};
+
 /// One node of a [`Flow`](crate::Flow). Nothing in it is checked before the flow runs or is explained.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -19,6 +22,21 @@ pub struct Step {
     pub(crate) variables: Vec<String>,
     pub(crate) output: Option<String>,
     pub(crate) output_place: Option<String>,
+    pub(crate) keeping: Keeping,
+}
+
+/// What becomes of a step's result.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Keeping {
+    /// It is kept for later runs.
+    #[default]
+    Kept,
+    /// So it is, and its tasks cost little to start. Each file is then cut by its own size, whatever the others are.
+    KeptByFile,
+    /// The step runs every time. Without an output, it writes below this folder, for its readers alone.
+    PassingIn(FsPath),
 }
 
 impl Step {
@@ -81,6 +99,13 @@ impl Step {
     /// Gives its result a folder. Without one, the result is only kept for other steps.
     pub fn output(mut self, folder: &str) -> Self {
         self.output = Some(folder.into());
+        self
+    }
+
+    /// A step that is kept must not read one that is not.
+    #[doc(hidden)]
+    pub fn keeping(mut self, keeping: Keeping) -> Self {
+        self.keeping = keeping;
         self
     }
 }

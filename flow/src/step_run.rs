@@ -13,7 +13,7 @@ use howdah_core::{Context, Job, Result, bail, keys};
 
 use crate::cache::{Entry, Seal};
 use crate::digest;
-use crate::files::{self, contents};
+use crate::files::{self, Contents, contents};
 use crate::node::{JobCall, Node, Origin};
 use crate::outputs;
 use crate::plan::{Made, Plan};
@@ -39,6 +39,9 @@ impl Plan {
     pub fn replaces_output(&self, node: &Node) -> Result<bool> {
         let Some(output) = &node.output else { return Ok(false) };
         let overwrite = self.order.overwrite || node.overwrite;
+        if node.is_passing() && !overwrite {
+            return committer_for(&self.context_of(node), output)?.check(output).map(|()| false);
+        }
         outputs::check(
             &self.context,
             output,
@@ -69,6 +72,12 @@ impl StepRun {
     fn make(&self, counters: &mut Counters, bytes_kept: &mut u64) -> Result<Made> {
         let plan = &self.run.plan;
         let node = plan.node(self.index);
+        if let Some(folder) = node.passing_folder() {
+            let supervision = Arc::new(self.supervision(node)?);
+            run_jobs(node, &supervision, &folder)?;
+            *counters = supervision.tally.counters.lock().clone();
+            return Ok(Made { folder, files: Contents::default(), entry: None, is_steady: false });
+        }
         let entry = plan.cache.new_entry(&plan.named[&self.index].name);
         let folder = node.output.clone().unwrap_or_else(|| entry.data());
         loop {
@@ -122,6 +131,9 @@ impl StepRun {
         for ((feed, source), files) in node.feeds.iter().zip(&self.sources).zip(planned) {
             readings.push(match (&feed.origin, source) {
                 (Origin::Files(pattern), _) => Reading { pattern: pattern.clone(), files: files.clone() },
+                (&Origin::Step(source), Some(made)) if self.run.plan.node(source).is_passing() => {
+                    Reading { pattern: literally(&made.folder), files: Vec::new() }
+                }
                 (_, Some(made)) => reading_of(&context, made)?,
                 (_, None) => bail!(Other, "a step that it reads has no result"),
             });
@@ -149,6 +161,12 @@ impl StepRun {
                 format_args!("{}: {}", conf.get_or(keys::JOB_NAME, plan.order.title())?, node.name),
             );
             conf.set(keys::OUTPUT_OVERWRITE, self.run.claim_output(node)?);
+            conf.set(keys::MEMORY_SHARERS, self.sharers);
+            // The flow itself carries a step on.
+            conf.set(keys::RESUME, false);
+            if node.is_passing() {
+ return Ok(());
+}
             node.output.iter().for_each(|output| {
                 conf.set(keys::OUTPUT_LABEL, outputs::label(&plan.order.flow, &node.name, output))
             });
@@ -158,9 +176,6 @@ impl StepRun {
             );
             conf.set(keys::MARK_SUCCESS, true);
             conf.set(keys::KEEPS_PIECES, true);
-            conf.set(keys::MEMORY_SHARERS, self.sharers);
-            // The flow itself carries a step on.
-            conf.set(keys::RESUME, false);
             if conf.get_raw(keys::SPLIT_WORKERS)?.is_none() {
                 conf.set(keys::SPLIT_WORKERS, USUAL_WORKERS);
             }
@@ -230,12 +245,11 @@ fn run_program(
         }
         match &feed.side.tag {
             Some(tag) => drop(job.add_tagged_input(tag, pattern)?),
-            None if has_tags => drop(job.add_input(pattern)?),
             None => arguments.push(pattern.clone()),
         }
     }
     // No command line can name a tagged input.
-    if has_tags {
+    if has_tags && arguments.len() == call.arguments.len() {
         return job.set_output(folder.as_str())?.wait_for_completion(false);
     }
     arguments.push(folder.to_string());

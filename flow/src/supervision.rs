@@ -15,6 +15,7 @@ use howdah_core::{Cancel, Configuration, Context, ErrorKind, Result, keys};
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
+use crate::Keeping;
 use crate::cache::Turn;
 use crate::digest::{self, Digest};
 use crate::files::{self, Stamped};
@@ -159,7 +160,8 @@ impl Supervision {
             || context.conf().is_explicit(keys::MAPS)?
             || <dyn SplitStrategy>::chosen(context, "balanced")? != "balanced";
         let stable = if has_mappers && !is_chosen {
-            <dyn SplitStrategy>::tasks(&Stable, context, &InputFile::list(context)?)?
+            let is_by_file = self.run.plan.node(self.index).keeping == Keeping::KeptByFile;
+            <dyn SplitStrategy>::tasks(&Stable { is_by_file }, context, &InputFile::list(context)?)?
         } else {
             Vec::new()
         };
@@ -258,7 +260,7 @@ impl Supervisor for Supervision {
         self.run.stop.check()?;
         *self.tally.output.lock() =
             Some(context.storage().qualify(&context.conf().require(keys::OUTPUT_DIR)?)?);
-        if self.tally.jobs.fetch_add(1, SeqCst) > 0 {
+        if self.tally.jobs.fetch_add(1, SeqCst) > 0 || self.run.plan.node(self.index).is_passing() {
             return plan_splits(context, usual);
         }
         let mut splits = self.splits(context, usual)?;

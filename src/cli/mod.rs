@@ -92,6 +92,9 @@ enum Command {
     /// What `hadoop version` prints
     #[command(hide = true)]
     Version,
+    /// Run one action of `import howdah`
+    #[command(hide = true)]
+    ForPython,
 }
 
 pub fn main() -> ExitCode {
@@ -131,6 +134,7 @@ fn dispatch() -> Result<ExitCode> {
         Command::Mr(options) if options.reuse => {
             handle_interrupts().and_then(|()| howdah_flow::run_mr(&context, *options, json))
         }
+        Command::ForPython => handle_interrupts().and_then(|()| howdah_python::serve(&context)),
         Command::Flow(arguments) => flow::run(&context, &arguments, output),
         Command::Cache(arguments) => cache::run(&context, &arguments, output),
         Command::Mr(options) => handle_interrupts().and_then(|()| howdah_mr::run(&context, *options, json)),

@@ -9,7 +9,7 @@ use howdah_core::{Context, Job, Result};
 use super::words::Names;
 use super::{Code, Search, Written};
 use crate::graph::Graph;
-use crate::node::Node;
+use crate::node::{CARGO, Node};
 use crate::settings::matters;
 
 /// The code of one step's own mappers, and the rest of its code.
@@ -45,7 +45,7 @@ impl Halves {
         let mut shipping = Job::of_conf(context);
         node.files.iter().try_for_each(|item| shipping.add_file(item).map(drop))?;
         let mut for_reducers = Vec::new();
-        for (name, path) in shipped_items(shipping.context())? {
+        for (name, path) in shipped_items(shipping.context())?.into_iter().filter(|(name, _)| !name.starts_with(CARGO)) {
             rest.add_shipped(&name, &path)?;
             if other_words.iter().any(|word| super::plain(word) == name) && !node.depends.contains(&name) {
                 for_reducers.push((name, path));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::StructArray;
+use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{DataType, TimeUnit};
 use howdah_core::format::{Cuts, FileRange, Input, InputFormat, max_record_bytes};
 use howdah_core::fs::FileStatus;
@@ -45,25 +45,9 @@ impl InputFormat for ParquetInput {
     }
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {
-        let footer = Footer::read(&input)?;
-        let range = input.range();
-        let mut groups = Vec::new();
-        let mut first_row = 0_u64;
-        for (index, start) in footer.starts(range.file_len).into_iter().enumerate() {
-            groups.extend((range.start..range.end()).contains(&start).then_some((index, first_row)));
-            first_row = first_row.wrapping_add(footer.arrow.metadata().row_group(index).num_rows() as u64);
-        }
-        let folder_schema = footer.folder_schema.clone();
-        let rows = Rows {
-            columns: footer.columns_of(input.fields()?.as_deref()),
-            longest_record: max_record_bytes(input.context().conf())?,
-            input: input.clone(),
-            footer,
-            groups: groups.into_iter(),
-            group: None,
-            decoded: None,
-            row: 0,
-        };
+        let groups = Groups::new(&input, DECODED_AT_ONCE)?;
+        let folder_schema = groups.footer.folder_schema.clone();
+        let rows = Rows { groups, longest_record: max_record_bytes(input.context().conf())?, decoded: None };
         with_folder_columns(&input, Some(&folder_schema), Box::new(rows))
     }
 
@@ -78,17 +62,24 @@ impl InputFormat for ParquetInput {
 }
 
 struct Rows {
-    input: Input,
-    footer: Footer,
-    columns: Vec<usize>,
+    groups: Groups,
     longest_record: usize,
-    /// The row groups still to be read, each with the number of its first row.
-    groups: std::vec::IntoIter<(usize, u64)>,
-    group: Option<Group>,
     /// Rows in memory, and those of them that are still to be given.
     decoded: Option<(Render, std::ops::Range<usize>)>,
-    /// The number in the file of the next row, which is its record's position.
-    row: u64,
+}
+
+/// Decodes the row groups of a range.
+pub struct Groups {
+    input: Input,
+    pub footer: Footer,
+    columns: Vec<usize>,
+    /// About how many stored bytes make a batch, and at most how many rows.
+    at_once: (i64, i64),
+    /// Those still to be read, each with the number of its first row.
+    groups: std::vec::IntoIter<(usize, u64)>,
+    group: Option<Group>,
+    /// The number in the file of the row after those that it has given.
+    pub row: u64,
 }
 
 struct Group {
@@ -103,7 +94,19 @@ fn decoding<T>(chunks: &Chunks, work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch(work).map_err(|error| chunks.take_failure().unwrap_or_else(|| damaged(error)))
 }
 
-impl Rows {
+impl Groups {
+    pub fn new(input: &Input, at_once: (i64, i64)) -> Result<Self> {
+        let (footer, range) = (Footer::read(input)?, input.range());
+        let mut groups = Vec::new();
+        let mut first_row = 0_u64;
+        for (index, start) in footer.starts(range.file_len).into_iter().enumerate() {
+            groups.extend((range.start..range.end()).contains(&start).then_some((index, first_row)));
+            first_row = first_row.wrapping_add(footer.arrow.metadata().row_group(index).num_rows() as u64);
+        }
+        let columns = footer.columns_of(input.fields()?.as_deref());
+        Ok(Self { input: input.clone(), footer, columns, at_once, groups: groups.into_iter(), group: None, row: 0 })
+    }
+
     fn open(&self, index: usize) -> Result<Group> {
         let arrow = &self.footer.arrow;
         let group = arrow.metadata().row_group(index);
@@ -127,20 +130,18 @@ impl Rows {
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks.clone(), arrow.clone())
             .with_row_groups(vec![index])
             .with_projection(ProjectionMask::leaves(arrow.parquet_schema(), self.columns.iter().copied()))
-            .with_batch_size((DECODED_AT_ONCE.0 / row_bytes).clamp(1, DECODED_AT_ONCE.1) as usize);
+            .with_batch_size((self.at_once.0 / row_bytes).clamp(1, self.at_once.1) as usize);
         let reader = decoding(&chunks, || Ok(builder.build()?))?;
         Ok(Group { reader, chunks, end: self.row.wrapping_add(group.num_rows() as u64) })
     }
 
-    /// Returns false at the range's end.
-    fn decode_more(&mut self) -> Result<bool> {
+    /// None at the range's end.
+    pub fn decode_more(&mut self) -> Result<Option<RecordBatch>> {
         loop {
             if let Some(Group { reader, chunks, end }) = &mut self.group {
                 if let Some(rows) = decoding(chunks, || Ok(reader.next().transpose()?))? {
-                    let count = rows.num_rows();
-                    self.decoded =
-                        Some((render::object(&StructArray::from(rows), &self.footer.schema)?, 0..count));
-                    return Ok(true);
+                    self.row = self.row.wrapping_add(rows.num_rows() as u64);
+                    return Ok(Some(rows));
                 }
                 if self.row != *end {
                     return Err(damaged(format_args!(
@@ -150,7 +151,7 @@ impl Rows {
                 }
             }
             self.group = None;
-            let Some((index, first_row)) = self.groups.next() else { return Ok(false) };
+            let Some((index, first_row)) = self.groups.next() else { return Ok(None) };
             self.row = first_row;
             self.group = Some(self.open(index)?);
         }
@@ -175,19 +176,21 @@ fn fits_nanos(chunks: &Chunks, chunk: &ColumnChunkMetaData, rows: i64) -> Result
 impl RecordSource for Rows {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         batch.set_types(RecordTypes::VALUES);
-        if self.decoded.as_ref().is_none_or(|(_, rows)| rows.is_empty()) && !self.decode_more()? {
-            return Ok(false);
+        if self.decoded.as_ref().is_none_or(|(_, rows)| rows.is_empty()) {
+            let Some(rows) = self.groups.decode_more()? else { return Ok(false) };
+            let count = rows.num_rows();
+            self.decoded = Some((render::object(&StructArray::from(rows), &self.groups.footer.schema)?, 0..count));
         }
         let Some((render, rows)) = &mut self.decoded else { return Ok(false) };
         while !batch.is_full()
             && let Some(index) = rows.next()
         {
-            let data = batch.data_mut();
+            let (data, row) = (batch.data_mut(), self.groups.row.wrapping_sub(rows.len() as u64 + 1));
             let start = data.len();
-            render(index, data).context(|| format!("row {}", self.row + 1))?;
+            render(index, data).context(|| format!("row {}", row + 1))?;
             let end = data.len();
             if end - start > self.longest_record {
-                let (row, most) = (self.row + 1, self.longest_record);
+                let (row, most) = (row + 1, self.longest_record);
                 bail!(
                     Limit,
                     "row {row} is longer than {most} bytes as JSON; raise {}",
@@ -195,8 +198,7 @@ impl RecordSource for Rows {
                 );
             }
             data.push(b'\n');
-            batch.mark(self.row, 0..0, start..end);
-            self.row += 1;
+            batch.mark(row, 0..0, start..end);
         }
         Ok(true)
     }

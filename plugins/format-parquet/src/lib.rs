@@ -1,5 +1,6 @@
 //! Parquet, in and out. Each row is a line of JSON on its way through a job.
 
+mod batches;
 mod build;
 mod chunks;
 mod footer;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use howdah_core::format::{InputFormat, OutputFormat};
 use howdah_core::{Plugin, Registry, Result};
 
+const BATCHES: &str = "howdah.arrow.parquet";
 const COMPRESSION: &str = "howdah.parquet.compression";
 const INT96_UNIT: &str = "howdah.parquet.int96-unit";
 /// The entry of a file's footer that holds the schema of the columns that only its folders name.
@@ -29,6 +31,12 @@ pub fn register(registry: &mut Registry) -> Result<()> {
     });
     registry
         .add(input.also(&[".parquet", ".parq", ".pq"]).yielding(&["parquet", ".parquet", ".parq", ".pq"]))?;
+    registry.add(Plugin::new::<dyn InputFormat>(BATCHES, "for Python: Parquet as batches of Arrow", |_| {
+        Ok(Arc::new(batches::BatchInput))
+    }))?;
+    registry.add(Plugin::new::<dyn OutputFormat>(BATCHES, "for Python: batches of Arrow as Parquet", |context| {
+        Ok(Arc::new(batches::BatchOutput(output::ParquetOutput::new(context)?)))
+    }))?;
     let output = Plugin::new::<dyn OutputFormat>("parquet", "rows as Parquet", |context| {
         Ok(Arc::new(output::ParquetOutput::new(context)?))
     });

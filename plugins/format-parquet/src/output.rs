@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, StructArray};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, SchemaRef};
 use howdah_core::format::{OutputFormat, RecordWriter, SchemaNeed, output_codec};
 use howdah_core::fs::ByteWriter;
 use howdah_core::record::RecordTypes;
@@ -49,6 +49,15 @@ impl ParquetOutput {
         })
     }
 
+    pub fn open(&self, file: Box<dyn ByteWriter>, schema: SchemaRef, entries: Option<Vec<KeyValue>>) -> Result<ParquetFile> {
+        let properties = WriterProperties::builder()
+            .set_compression(self.compression)
+            .set_dictionary_page_size_limit(LARGEST_DICTIONARY)
+            .set_key_value_metadata(entries);
+        let writer = ArrowWriter::try_new(file, schema, Some(properties.build())).map_err(cause_of)?;
+        Ok(ParquetFile { writer, row_group_bytes: self.row_group_bytes })
+    }
+
     fn start(&self, schema: &Schema, file: Box<dyn ByteWriter>) -> Result<Box<dyn RowWriter>> {
         let fields = types::arrow_fields(schema)?;
         let has_others = schema.columns().any(|(name, _)| !self.folders.iter().any(|folder| folder == name));
@@ -62,17 +71,12 @@ impl ParquetOutput {
         }
         let entries = (stored.len() < fields.len())
             .then(|| vec![KeyValue::new(FOLDER_SCHEMA.into(), in_folders.to_string())]);
-        let properties = WriterProperties::builder()
-            .set_compression(self.compression)
-            .set_dictionary_page_size_limit(LARGEST_DICTIONARY)
-            .set_key_value_metadata(entries);
         let stored_schema = Arc::new(arrow_schema::Schema::new(fields.clone()).project(&stored)?);
         Ok(Box::new(Writer {
-            file: ArrowWriter::try_new(file, stored_schema, Some(properties.build())).map_err(cause_of)?,
+            file: self.open(file, stored_schema, entries)?,
             rows: Column::new(&ColumnType::Struct(schema.clone()), &DataType::Struct(fields), self.converts),
             stored,
             pending_bytes: 0,
-            row_group_bytes: self.row_group_bytes,
         }))
     }
 }
@@ -120,13 +124,28 @@ impl OutputFormat for ParquetOutput {
     }
 }
 
+pub struct ParquetFile {
+    writer: ArrowWriter<Box<dyn ByteWriter>>,
+    row_group_bytes: usize,
+}
+
+impl ParquetFile {
+    pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        self.writer.write(rows).map_err(cause_of)?;
+        if self.writer.memory_size() >= self.row_group_bytes { self.writer.flush().map_err(cause_of) } else { Ok(()) }
+    }
+
+    pub fn close(self) -> Result<()> {
+        Ok(self.writer.into_inner().map_err(cause_of)?.finish()?)
+    }
+}
+
 struct Writer {
-    file: ArrowWriter<Box<dyn ByteWriter>>,
+    file: ParquetFile,
     rows: Column,
     /// The indices of the columns that go into the file.
     stored: Vec<usize>,
     pending_bytes: usize,
-    row_group_bytes: usize,
 }
 
 impl Writer {
@@ -139,12 +158,7 @@ impl Writer {
         }
         let rows = RecordBatch::from(StructArray::from(self.rows.finish()?)).project(&self.stored)?;
         self.pending_bytes = 0;
-        self.file.write(&rows).map_err(cause_of)?;
-        if self.file.memory_size() >= self.row_group_bytes {
-            self.file.flush().map_err(cause_of)
-        } else {
-            Ok(())
-        }
+        self.file.write(&rows)
     }
 }
 
@@ -158,6 +172,6 @@ impl RowWriter for Writer {
 
     fn close(mut self: Box<Self>) -> Result<()> {
         self.encode()?;
-        Ok(self.file.into_inner().map_err(cause_of)?.finish()?)
+        self.file.close()
     }
 }

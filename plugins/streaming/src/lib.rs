@@ -22,8 +22,12 @@ use howdah_core::resume::Ingredients;
 use howdah_core::task::{Identity, Stage};
 use howdah_core::{Context, Job, Pipeline, Registry, Result};
 
+#[doc(hidden)]
+pub use self::child::describe;
 pub use self::keys::Role;
 use self::piped::PipedStage;
+#[doc(hidden)]
+pub use self::watchdog::Watched;
 
 howdah_core::register_plugins!(register);
 

@@ -34,6 +34,7 @@ impl Watched {
         LazyLock::force(&ORDERS);
     }
 
+    /// The group is killed if this process ends before the guard is dropped.
     pub fn new(group: u32) -> Self {
         send('+', group);
         Self(group)
