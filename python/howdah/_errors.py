@@ -1,6 +1,7 @@
 """How a failure of the engine becomes an exception."""
 
 import json
+import re
 from typing import NoReturn
 
 from ._rare import unpickle_value
@@ -21,6 +22,8 @@ _BY_KIND: dict[str, type[Exception]] = {
     "already-exists": FileExistsError,
     "permission-denied": PermissionError,
 }
+# The functions are gone once the action has ended.
+_NO_USE = re.compile(r"\n  (replay|resume): .*")
 
 
 def raise_failure(answer: bytes) -> NoReturn:
@@ -28,10 +31,12 @@ def raise_failure(answer: bytes) -> NoReturn:
     line, _, rest = answer.partition(b"\n")
     failure = json.loads(line)
     line, _, pickled = rest.partition(b"\n")
-    if not pickled:
-        text = failure["text"].replace("--overwrite", "overwrite=True")
+    report = JobError(json.loads(line)["text"] if line else "")
+    # The task's last attempt may have failed in another way than the one that left the exception.
+    if not pickled or str(report).partition("\n")[0][:200] not in failure["text"]:
+        text = _NO_USE.sub("", failure["text"])
+        text = re.sub(r"(?<=add )--?overwrite", "overwrite=True", text)
         raise _BY_KIND.get(failure["kind"], JobError)(text)
-    report = JobError(json.loads(line)["text"])
     try:
         original = unpickle_value(pickled)
     except Exception:

@@ -4,8 +4,10 @@ The user's own modules go by value, so that workers see them as the program has 
 pickled is imported in the workers instead.
 """
 
+import enum
 import functools
 import io
+import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterator
@@ -63,18 +65,26 @@ class CodePickler(cloudpickle.Pickler):
         self.file_names: set[str] = set()
 
     def reducer_override(self, obj: Any) -> object:
+        is_own_class = isinstance(obj, type) and not is_importable(obj, self.by_value)
         if isinstance(obj, CodeType):
             self.modules |= imported_by(obj)
             self.file_names.add(obj.co_filename)
-        elif isinstance(obj, ModuleType):
+            # cloudpickle would drop the file's name, which tracebacks need.
+            return marshal.loads, (marshal.dumps(obj),)
+        if isinstance(obj, ModuleType):
             self.modules.add(top(obj.__name__))
         elif isinstance(obj, (type, FunctionType, CachedFunction)):
             self.modules.add(top(obj.__module__))
-            if isinstance(obj, type) and not is_importable(obj, self.by_value):
+            if is_own_class:
                 self.classes.append(obj)
             if isinstance(obj, CachedFunction) and not is_importable(obj, self.by_value):
                 return cached, (obj.__wrapped__, obj.cache_parameters())
-        return super().reducer_override(obj)
+        reduced: Any = super().reducer_override(obj)
+        # cloudpickle would give the copy a __dict__, and then the original could not load its instances.
+        if is_own_class and "__slots__" in vars(obj) and not issubclass(obj, (tuple, enum.Enum)):
+            members = next((own for own in reduced[1] if isinstance(own, dict)), {})
+            members["__slots__"] = vars(obj)["__slots__"]
+        return reduced
 
     def pickle(self, value: object) -> "CodePickler":
         with _registered(self.by_value):

@@ -318,7 +318,7 @@ impl<'a> Exchange<'a> {
             (None, _) => {}
         }
         let report = [json!({ "text": error.to_string() }).to_string().as_bytes(), pickled].concat();
-        let path = self.stage.run.failures().join(&self.task.attempt().to_string());
+        let path = self.stage.run.failures().join(&self.task.attempt().task().to_string());
         // Without it, the client raises an error of its own with the same text.
         _ = context.storage().write(&path, &report, &CreateOptions::overwriting());
         Ok(if may_heal { error } else { error.permanent() })

@@ -191,7 +191,7 @@ fn send_records(context: &Context, folder: &FsPath, link: &mut UnixStream) -> Re
     Ok(())
 }
 
-/// What the attempt that `error` names has left: a line of JSON, and its exception.
+/// What the task that `error` names has left: a line of JSON, and its exception.
 fn exception_behind(context: &Context, run: &Run, error: &Error) -> Option<Vec<u8>> {
     let (text, left) = (error.to_string(), context.storage().list(&run.failures()).ok()?);
     context.storage().read(&left.iter().find(|file| text.contains(file.path.name()))?.path).ok()

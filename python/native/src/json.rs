@@ -22,14 +22,18 @@ pub struct Json {
     pub hints: BTreeSet<Hint>,
 }
 
-fn no_room<E>(_: E) -> PyErr {
-    PyMemoryError::new_err("there is no room for a record's JSON")
+#[inline]
+fn write_scalar<E>(out: &mut Vec<u8>, write: impl FnOnce(&mut JsonWriter<'_>) -> Result<(), E>) -> PyResult<()> {
+    let mut writer = JsonWriter::new(out);
+    write(&mut writer).map_err(|_| PyMemoryError::new_err("there is no room for a record's JSON"))?;
+    writer.finish();
+    Ok(())
 }
 
 fn write_text(out: &mut Vec<u8>, text: &Bound<'_, PyString>) -> PyResult<()> {
     match text.to_str() {
         Ok(text) => {
-            JsonWriter::new(out).write_str(text).map_err(no_room)?;
+            write_scalar(out, |writer| writer.write_str(text))?;
         }
         Err(_) => out.extend_from_slice(rare("escaped_json", text)?.extract::<&str>()?.as_bytes()),
     }
@@ -77,13 +81,13 @@ impl Json {
         } else if value.is_exact_instance_of::<PyInt>()
             && let Ok(number) = value.extract()
         {
-            JsonWriter::new(out).write_i64(number).map_err(no_room)?;
+            write_scalar(out, |writer| writer.write_i64(number))?;
         } else if let Ok(dict) = value.cast_exact::<PyDict>() {
             self.write_object(out, dict, depth)?;
         } else if let Ok(number) = value.cast_exact::<PyFloat>()
             && number.value().is_finite()
         {
-            JsonWriter::new(out).write_f64(number.value()).map_err(no_room)?;
+            write_scalar(out, |writer| writer.write_f64(number.value()))?;
         } else if let Ok(list) = value.cast_exact::<PyList>() {
             self.write_list(out, list.iter(), depth)?;
         } else if let Ok(tuple) = value.cast_exact::<PyTuple>() {
