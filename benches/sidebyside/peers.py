@@ -1,13 +1,15 @@
 """The programs that Howdah is timed against: how each is installed, tuned and started."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from .workspace import CORES, PROGRAMS, REPOSITORY, Command, Workspace, call, shell_words
 
+DASK_VERSION = "2026.11.0"
+ORJSON_VERSION = "3.13.0"
 DUCKDB_VERSION = "2.0.1"
 POLARS_VERSION = "2.2.0"
 SPARK_VERSION = "4.3.0"
@@ -22,12 +24,12 @@ class Peer:
     most_runs: int = sys.maxsize
 
 
-def _install_python(package: str, version: str, workspace: Workspace) -> str:
+def _install_python(package: str, version: str, workspace: Workspace, more: Sequence[str] = ()) -> str:
     venv = workspace.data / package
     if not (venv / "bin/pip").exists():
         call(sys.executable, "-m", "venv", venv)
     pip: Command = [venv / "bin/pip", "--quiet", "--disable-pip-version-check"]
-    call(*pip, "install", f"{package}=={version}")
+    call(*pip, "install", f"{package}=={version}", *more)
     return f"{package} {version}"
 
 
@@ -89,5 +91,7 @@ DUCKDB = Peer("duckdb", partial(_install_python, "duckdb", DUCKDB_VERSION))
 HADOOP = Peer("hadoop", _install_hadoop, most_runs=1)
 POLARS = Peer("polars", partial(_install_python, "polars", POLARS_VERSION))
 SHELL = Peer("shell", _shell_versions)
-SPARK = Peer("spark", partial(_install_python, "pyspark", SPARK_VERSION), most_runs=1)
-PEERS = [DUCKDB, HADOOP, POLARS, SHELL, SPARK]
+SPARK = Peer("spark", partial(_install_python, "pyspark", SPARK_VERSION, more=["orjson"]), most_runs=1)
+BY_HAND = Peer("by-hand", partial(_install_python, "orjson", ORJSON_VERSION))
+DASK = Peer("dask", partial(_install_python, "dask", DASK_VERSION, more=["orjson"]), most_runs=1)
+PEERS = [BY_HAND, DASK, DUCKDB, HADOOP, POLARS, SHELL, SPARK]

@@ -12,6 +12,7 @@ from .jobs import stock_job, streaming_job
 from .loaded import LOADED_ROWS
 from .object_store import wordcount_minio
 from .peers import DUCKDB, GNU_SORT, HADOOP, SHELL, SPARK, duckdb, hadoop, pipeline, spark
+from .python import PYTHON_ROWS
 from .rounds import Contender, Row
 from .scaling import SCALING_ROWS
 from .slurm import SLURM_ROWS
@@ -143,6 +144,7 @@ ROWS: dict[str, Callable[[Workspace], Row]] = {
     **FLOW_ROWS,
     **HDFS_ROWS,
     **LOADED_ROWS,
+    **PYTHON_ROWS,
     **SLURM_ROWS,
     **SCALING_ROWS,
     **TRACKER_ROWS,

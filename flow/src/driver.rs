@@ -236,10 +236,19 @@ impl<'a> Driver<'a> {
     /// Deletes the passing results that the step at `index` was the last to read.
     fn delete_spent(&self, index: usize) -> Result<()> {
         let plan = &self.run.plan;
-        let open = self.stands.iter().enumerate().filter(|(_, stand)| matches!(stand, Stand::Waiting(_) | Stand::Running(..)));
+        let open = self
+            .stands
+            .iter()
+            .enumerate()
+            .filter(|(_, stand)| matches!(stand, Stand::Waiting(_) | Stand::Running(..)));
         let needed: BTreeSet<usize> = open.flat_map(|(reader, _)| plan.node(reader).sources()).collect();
-        let spent = plan.node(index).sources().filter(|source| !needed.contains(source)).map(|source| plan.node(source));
-        let folders: BTreeSet<_> = spent.filter(|node| node.output.is_none()).filter_map(Node::passing_folder).collect();
+        let spent = plan
+            .node(index)
+            .sources()
+            .filter(|source| !needed.contains(source))
+            .map(|source| plan.node(source));
+        let folders: BTreeSet<_> =
+            spent.filter(|node| node.output.is_none()).filter_map(Node::passing_folder).collect();
         folders.iter().try_for_each(|folder| plan.context.storage().delete(folder, true))
     }
 

@@ -245,7 +245,13 @@ impl Plan {
     pub fn needs(&self) -> BTreeSet<Digest> {
         let recipes =
             self.named.values().flat_map(|own| own.recipes.iter().flatten().map(|recipe| &recipe.name));
-        self.named.values().map(|own| &own.name).chain(recipes).filter(|name| !name.is_empty()).cloned().collect()
+        self.named
+            .values()
+            .map(|own| &own.name)
+            .chain(recipes)
+            .filter(|name| !name.is_empty())
+            .cloned()
+            .collect()
     }
 
     /// How long to wait before reading any file, so that every later write to it changes its stamp.

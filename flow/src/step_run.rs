@@ -165,8 +165,8 @@ impl StepRun {
             // The flow itself carries a step on.
             conf.set(keys::RESUME, false);
             if node.is_passing() {
- return Ok(());
-}
+                return Ok(());
+            }
             node.output.iter().for_each(|output| {
                 conf.set(keys::OUTPUT_LABEL, outputs::label(&plan.order.flow, &node.name, output))
             });

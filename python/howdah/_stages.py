@@ -64,10 +64,8 @@ def _read(operation: Operation, packs: Packs, room: Room) -> Stream:
     match operation.name, *operation.options:
         case ["read"]:
             return Stream.decoded(plain, "value")
-        case ["read_text", "strict"]:
-            return Stream.decoded(plain, "text")
         case ["read_text", errors]:
-            return Stream.decoded(plain, "raw").map(lambda own: own[1].decode("utf-8", errors), "read_text")
+            return Stream.lines(plain, errors)
         case ["read_jsonl" | "read_csv"]:
             return Stream.decoded(plain, "json")
         case ["read_files"]:

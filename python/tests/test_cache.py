@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import corpus_example
 import pytest
 
 import howdah
@@ -71,3 +72,7 @@ def test_only_what_is_cached_is_reused():
     assert (data.collect(), data.collect(), calls.value) == ([1, 2], [1, 2], 6)
     assert (data.cache().collect(), data.cache().count(), calls.value) == ([1, 2], 2, 9)
     assert ": reused" in data.cache().explain()
+
+
+def test_the_example_cleans_only_a_new_shard():
+    corpus_example.check()

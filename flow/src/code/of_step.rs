@@ -45,7 +45,9 @@ impl Halves {
         let mut shipping = Job::of_conf(context);
         node.files.iter().try_for_each(|item| shipping.add_file(item).map(drop))?;
         let mut for_reducers = Vec::new();
-        for (name, path) in shipped_items(shipping.context())?.into_iter().filter(|(name, _)| !name.starts_with(CARGO)) {
+        for (name, path) in
+            shipped_items(shipping.context())?.into_iter().filter(|(name, _)| !name.starts_with(CARGO))
+        {
             rest.add_shipped(&name, &path)?;
             if other_words.iter().any(|word| super::plain(word) == name) && !node.depends.contains(&name) {
                 for_reducers.push((name, path));

@@ -24,7 +24,8 @@ impl InputFormat for BatchInput {
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {
         let (groups, mut row) = (Groups::new(&input, AT_ONCE)?, Batch::default());
-        with_folder_columns(&input, Some(&groups.footer.folder_schema), Box::new(EmptyRow))?.refill(&mut row)?;
+        with_folder_columns(&input, Some(&groups.footer.folder_schema), Box::new(EmptyRow))?
+            .refill(&mut row)?;
         let folders = row.records().flat_map(|own| own.value()).copied().collect();
         Ok(Box::new(Batches { groups, folders }))
     }

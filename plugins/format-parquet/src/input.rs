@@ -104,7 +104,15 @@ impl Groups {
             first_row = first_row.wrapping_add(footer.arrow.metadata().row_group(index).num_rows() as u64);
         }
         let columns = footer.columns_of(input.fields()?.as_deref());
-        Ok(Self { input: input.clone(), footer, columns, at_once, groups: groups.into_iter(), group: None, row: 0 })
+        Ok(Self {
+            input: input.clone(),
+            footer,
+            columns,
+            at_once,
+            groups: groups.into_iter(),
+            group: None,
+            row: 0,
+        })
     }
 
     fn open(&self, index: usize) -> Result<Group> {
@@ -179,7 +187,8 @@ impl RecordSource for Rows {
         if self.decoded.as_ref().is_none_or(|(_, rows)| rows.is_empty()) {
             let Some(rows) = self.groups.decode_more()? else { return Ok(false) };
             let count = rows.num_rows();
-            self.decoded = Some((render::object(&StructArray::from(rows), &self.groups.footer.schema)?, 0..count));
+            self.decoded =
+                Some((render::object(&StructArray::from(rows), &self.groups.footer.schema)?, 0..count));
         }
         let Some((render, rows)) = &mut self.decoded else { return Ok(false) };
         while !batch.is_full()

@@ -31,12 +31,16 @@ pub fn register(registry: &mut Registry) -> Result<()> {
     });
     registry
         .add(input.also(&[".parquet", ".parq", ".pq"]).yielding(&["parquet", ".parquet", ".parq", ".pq"]))?;
-    registry.add(Plugin::new::<dyn InputFormat>(BATCHES, "for Python: Parquet as batches of Arrow", |_| {
-        Ok(Arc::new(batches::BatchInput))
-    }))?;
-    registry.add(Plugin::new::<dyn OutputFormat>(BATCHES, "for Python: batches of Arrow as Parquet", |context| {
-        Ok(Arc::new(batches::BatchOutput(output::ParquetOutput::new(context)?)))
-    }))?;
+    registry.add(Plugin::new::<dyn InputFormat>(
+        BATCHES,
+        "for Python: Parquet as batches of Arrow",
+        |_| Ok(Arc::new(batches::BatchInput)),
+    ))?;
+    registry.add(Plugin::new::<dyn OutputFormat>(
+        BATCHES,
+        "for Python: batches of Arrow as Parquet",
+        |context| Ok(Arc::new(batches::BatchOutput(output::ParquetOutput::new(context)?))),
+    ))?;
     let output = Plugin::new::<dyn OutputFormat>("parquet", "rows as Parquet", |context| {
         Ok(Arc::new(output::ParquetOutput::new(context)?))
     });

@@ -49,7 +49,12 @@ impl ParquetOutput {
         })
     }
 
-    pub fn open(&self, file: Box<dyn ByteWriter>, schema: SchemaRef, entries: Option<Vec<KeyValue>>) -> Result<ParquetFile> {
+    pub fn open(
+        &self,
+        file: Box<dyn ByteWriter>,
+        schema: SchemaRef,
+        entries: Option<Vec<KeyValue>>,
+    ) -> Result<ParquetFile> {
         let properties = WriterProperties::builder()
             .set_compression(self.compression)
             .set_dictionary_page_size_limit(LARGEST_DICTIONARY)
@@ -132,7 +137,11 @@ pub struct ParquetFile {
 impl ParquetFile {
     pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
         self.writer.write(rows).map_err(cause_of)?;
-        if self.writer.memory_size() >= self.row_group_bytes { self.writer.flush().map_err(cause_of) } else { Ok(()) }
+        if self.writer.memory_size() >= self.row_group_bytes {
+            self.writer.flush().map_err(cause_of)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn close(self) -> Result<()> {

@@ -146,7 +146,8 @@ impl<'a> Exchange<'a> {
     }
 
     fn send(&mut self, batch: &Batch, output: &mut dyn RecordSink) -> Result<()> {
-        if let Some(file) = batch.file().filter(|&file| self.files.last().is_none_or(|last| last.0 != *file)) {
+        if let Some(file) = batch.file().filter(|&file| self.files.last().is_none_or(|last| last.0 != *file))
+        {
             let told = json!({ "number": self.files.len(), "schema": self.schema_of(file)? });
             frames::push_json(&mut self.outgoing, frames::FILE, &told)?;
             self.files.push((file.clone(), batch.types()));
@@ -181,7 +182,8 @@ impl<'a> Exchange<'a> {
             if is_over(self) {
                 return Ok(());
             }
-            let wanted = if self.outgoing.is_empty() { PollFlags::IN } else { PollFlags::IN | PollFlags::OUT };
+            let wanted =
+                if self.outgoing.is_empty() { PollFlags::IN } else { PollFlags::IN | PollFlags::OUT };
             let mut watched = vec![PollFd::new(&self.worker.socket, wanted)];
             watched.extend(self.worker.printed.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
             let is_silent = rustix::io::retry_on_intr(|| poll(&mut watched, Some(&LONGEST_POLL)))? == 0;
@@ -196,7 +198,11 @@ impl<'a> Exchange<'a> {
             match self.timeout {
                 _ if !is_silent => last_sign = Instant::now(),
                 Some(limit) if last_sign.elapsed() > limit => {
-                    bail!(Task, "Python took, gave and printed nothing for {limit:?}, which is {}", keys::TASK_TIMEOUT)
+                    bail!(
+                        Task,
+                        "Python took, gave and printed nothing for {limit:?}, which is {}",
+                        keys::TASK_TIMEOUT
+                    )
                 }
                 _ => {}
             }
@@ -240,7 +246,9 @@ impl<'a> Exchange<'a> {
             frames::ENOUGH => self.has_enough = true,
             frames::DONE => {
                 let Done { counters, hints } = serde_json::from_slice(body)?;
-                counters.iter().try_for_each(|(name, &total)| self.task.counter(COUNTERS, name).map(|own| own.add(total)))?;
+                counters.iter().try_for_each(|(name, &total)| {
+                    self.task.counter(COUNTERS, name).map(|own| own.add(total))
+                })?;
                 self.survey.iter_mut().for_each(|survey| survey.hints.extend(hints.iter().cloned()));
                 self.is_done = true;
             }
@@ -303,7 +311,8 @@ impl<'a> Exchange<'a> {
     /// Also leaves the exception where the client finds it.
     fn failure(&mut self, body: &[u8]) -> Result<Error> {
         self.relay_printed();
-        let (line, pickled) = body.split_at(body.iter().position(|&byte| byte == b'\n').unwrap_or(body.len()));
+        let (line, pickled) =
+            body.split_at(body.iter().position(|&byte| byte == b'\n').unwrap_or(body.len()));
         let Failed { text, may_heal, file, position } = serde_json::from_slice(line)?;
         let context = self.task.context();
         let mut error = error!(Task, "{text}");
@@ -312,7 +321,8 @@ impl<'a> Exchange<'a> {
                 let mut culprit = Batch::of(*types);
                 culprit.set_file(Some(file.clone()));
                 culprit.mark(position, 0..0, 0..0);
-                error = culprit.records().fold(error, |error, record| Place::of(record).blame(context, error));
+                error =
+                    culprit.records().fold(error, |error, record| Place::of(record).blame(context, error));
             }
             (Some((file, _)), None) => error = error.context(file),
             (None, _) => {}
@@ -334,7 +344,10 @@ impl<'a> Exchange<'a> {
         let how = status.map_or("closed its socket".into(), howdah_streaming::describe);
         let (python, host) = (self.worker.executable.display(), host::host_name());
         if !self.worker.has_greeted && status.is_some_and(|status| status.code().is_some()) {
-            return error!(Config, "{python} on {host} {how} at its start; install Howdah for it, or set {EXECUTABLE}");
+            return error!(
+                Config,
+                "{python} on {host} {how} at its start; install Howdah for it, or set {EXECUTABLE}"
+            );
         }
         error!(Task, "the Python worker (process {} on {host}) {how}", self.worker.child.id())
     }

@@ -21,7 +21,9 @@ pub fn store(context: &Context, name: &str, folder: &FsPath, parts: usize) -> Re
     let records = frames::records(&pack).collect::<Result<Vec<_>>>()?;
     let (format, parts) = (context.plugin::<dyn OutputFormat>(FORMAT)?, parts.min(records.len()).max(1));
     for part in 0..parts {
-        let file = context.storage().create(&folder.join(&format!("part-{part:05}")), &CreateOptions::overwriting())?;
+        let file = context
+            .storage()
+            .create(&folder.join(&format!("part-{part:05}")), &CreateOptions::overwriting())?;
         let (mut writer, mut batch) = (format.writer(file, TYPES)?, Batch::of(TYPES));
         let own = &records[part * records.len() / parts..(part + 1) * records.len() / parts];
         own.iter().for_each(|record| batch.push(record.key, record.value));

@@ -49,15 +49,21 @@ impl JobProgram for PythonJob {
             Some(_) => stage(stages.mappers.len(), Mapper::Python, true),
         };
         let tagged = (0..stages.mappers.len()).filter_map(|index| Some((tag_of(index)?, index)));
-        Ok(tagged.fold(Pipeline::of_stages(mapper(0), reducer), |all, (tag, index)| all.with_tagged_mapper(&tag, mapper(index))))
+        Ok(tagged.fold(Pipeline::of_stages(mapper(0), reducer), |all, (tag, index)| {
+            all.with_tagged_mapper(&tag, mapper(index))
+        }))
     }
 
     fn run(&self, mut job: Job, paths: &[String]) -> Result<()> {
         let context = job.context().clone();
-        let (Step { work, .. }, Some((output, inputs))) = (load(context.conf(), STEP)?, paths.split_last()) else {
+        let (Step { work, .. }, Some((output, inputs))) = (load(context.conf(), STEP)?, paths.split_last())
+        else {
             bail!(Usage, "this job is started by `import howdah`");
         };
-        let workers = context.conf().parse(keys::SPLIT_WORKERS)?.map_or_else(|| JobClient::new(&context)?.workers(), Ok)?;
+        let workers = context
+            .conf()
+            .parse(keys::SPLIT_WORKERS)?
+            .map_or_else(|| JobClient::new(&context)?.workers(), Ok)?;
         match work {
             Work::Items { file } => {
                 let parts = chosen(context.conf(), keys::MAPS)?.unwrap_or(workers * ITEM_FILES_A_WORKER);
@@ -127,7 +133,11 @@ fn lay_out(job: &mut Job, stages: &Stages, workers: u64) -> Result<()> {
     // A power of two stays the same while the input grows a little, and so kept map output stays of use.
     let usual = busy.max((bytes / MOST_FOR_A_PART).next_power_of_two()) as usize;
     let is_kept = context.conf().flag(keys::KEEPS_PIECES, false)?;
-    let parts = chosen(context.conf(), keys::REDUCES)?.unwrap_or(if is_kept { usual.max(workers as usize) } else { usual });
+    let parts = chosen(context.conf(), keys::REDUCES)?.unwrap_or(if is_kept {
+        usual.max(workers as usize)
+    } else {
+        usual
+    });
     let folders = folder_schema(&context, files.iter().map(|file| &file.path))?;
     job.configure(|conf| {
         conf.set(keys::REDUCES, stages.shuffle.map_or(0, |_| parts));

@@ -31,7 +31,9 @@ howdah_core::register_plugins!(register);
 pub fn register(registry: &mut Registry) -> Result<()> {
     registry.add_keys(&[settings::EXECUTABLE, settings::RUN, settings::STEP, spread::RANGES]);
     registry.add_job(NAME, "a step of `import howdah`", job::PythonJob)?;
-    registry.add(Plugin::new::<dyn Partitioner>(NAME, "for Python: by a key's hash, or by range", |context| {
-        Ok(Arc::new(spread::Spread::of(context.conf())?))
-    }))
+    registry.add(Plugin::new::<dyn Partitioner>(
+        NAME,
+        "for Python: by a key's hash, or by range",
+        |context| Ok(Arc::new(spread::Spread::of(context.conf())?)),
+    ))
 }

@@ -67,8 +67,13 @@ pub fn serve(context: &Context) -> Result<()> {
     match served {
         Ok(report) => {
             let counted = report.steps.iter().flat_map(|step| step.counters.iter());
-            let counters: Vec<_> = counted.filter(|own| own.0 == COUNTERS).map(|(_, name, total)| (name, total)).collect();
-            frames::push_json(&mut answer, frames::DONE, &json!({ "steps": report.steps, "counters": counters }))?
+            let counters: Vec<_> =
+                counted.filter(|own| own.0 == COUNTERS).map(|(_, name, total)| (name, total)).collect();
+            frames::push_json(
+                &mut answer,
+                frames::DONE,
+                &json!({ "steps": report.steps, "counters": counters }),
+            )?
         }
         Err(error) => frames::push(&mut answer, frames::FAILED, |out| {
             writeln!(out, "{}", json!({ "kind": error.kind(), "text": error.to_string() }))?;
@@ -97,7 +102,10 @@ fn act(context: &Context, link: &mut UnixStream, exception: &mut Option<Vec<u8>>
     let plan: Plan = serde_json::from_slice(&json)?;
     let (ours, theirs) = (env!("CARGO_PKG_VERSION"), &plan.interpreter.versions.howdah);
     if ours != theirs {
-        bail!(Config, "the module is Howdah {theirs}, and the command beside it is {ours}; install Howdah again");
+        bail!(
+            Config,
+            "the module is Howdah {theirs}, and the command beside it is {ours}; install Howdah again"
+        );
     }
     let mut conf = context.conf().clone();
     plan.conf.iter().for_each(|(key, value)| conf.set_from(key, value, "-D"));
@@ -157,18 +165,28 @@ impl Plan {
         conf.set(RUN, text_of(run)?);
         let mut flow = Flow::new(&context.with_conf(conf), &self.name);
         for (index, planned) in self.steps.iter().enumerate() {
-            let keeping = if planned.is_kept { Keeping::KeptByFile } else { Keeping::PassingIn(run.folder.clone()) };
-            let mut step = howdah_flow::Step::job(&planned.name, NAME).keeping(keeping).set(STEP, text_of(&planned.step)?);
+            let keeping =
+                if planned.is_kept { Keeping::KeptByFile } else { Keeping::PassingIn(run.folder.clone()) };
+            let mut step = howdah_flow::Step::job(&planned.name, NAME)
+                .keeping(keeping)
+                .set(STEP, text_of(&planned.step)?);
             for (number, (path, format)) in planned.inputs.iter().enumerate() {
-                let input = format.iter().fold(Input::new(path), |input, format| input.option("from", format));
+                let input =
+                    format.iter().fold(Input::new(path), |input, format| input.option("from", format));
                 step = step.input(tag_of(number).iter().fold(input, |input, tag| input.tag(tag)));
             }
             step = planned.conf.iter().fold(step, |step, (key, value)| step.set(key, value));
             step = planned.depends.iter().fold(step, |step, path| step.depends(path));
-            step = planned.cargo.iter().fold(step, |step, name| step.file(&format!("{}#{name}", scratch.join(name).display())));
+            step = planned
+                .cargo
+                .iter()
+                .fold(step, |step, name| step.file(&format!("{}#{name}", scratch.join(name).display())));
             if index + 1 == self.steps.len() {
                 flow.target(&planned.name);
-                step = self.output.iter().fold(step, |step, folder| step.output(folder).option("overwrite", self.overwrite));
+                step = self
+                    .output
+                    .iter()
+                    .fold(step, |step, folder| step.output(folder).option("overwrite", self.overwrite));
             }
             flow.add(step);
         }

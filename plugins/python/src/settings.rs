@@ -60,10 +60,16 @@ pub struct Step {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Work {
     /// Stores the records of this shipped file.
-    Items { file: String },
+    Items {
+        file: String,
+    },
     Job(Stages),
     /// Turns the JSON lines of the step with the code `rows_of` into a table.
-    Table { rows_of: String, output: Output, partition_by: Vec<String> },
+    Table {
+        rows_of: String,
+        output: Output,
+        partition_by: Vec<String>,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -42,7 +42,9 @@ impl Partitioner for Spread {
     fn partition(&self, _: RecordTypes, key: &[u8], _: &[u8], partitions: usize) -> Result<usize> {
         Ok(match &self.ranges {
             Some(ranges) => ranges.range_of(key),
-            None => (key.first_chunk().map_or(0, |hash| u32::from_be_bytes(*hash)) as usize * partitions) >> 32,
+            None => {
+                (key.first_chunk().map_or(0, |hash| u32::from_be_bytes(*hash)) as usize * partitions) >> 32
+            }
         })
     }
 }

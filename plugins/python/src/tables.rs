@@ -56,7 +56,8 @@ impl Survey {
             all.hints.extend(own.hints);
         }
         let hints: Vec<_> = all.hints.iter().map(|(way, column)| (&way[..], column.as_str())).collect();
-        with_hints(&all.inference.schema()?, &hints).map(|schema| Some(schema).filter(|own| own.columns().len() > 0))
+        with_hints(&all.inference.schema()?, &hints)
+            .map(|schema| Some(schema).filter(|own| own.columns().len() > 0))
     }
 }
 
@@ -82,7 +83,9 @@ fn hinted_column(name: &str, column: &ColumnType, hints: &Hints<'_>) -> Result<C
         let Some((_, own)) = parsed.columns().next() else { continue };
         found = Some(match (found, own) {
             (None, _) => own.clone(),
-            (Some(ColumnType::Decimal(digits, a)), ColumnType::Decimal(_, b)) => ColumnType::Decimal(digits, a.max(*b)),
+            (Some(ColumnType::Decimal(digits, a)), ColumnType::Decimal(_, b)) => {
+                ColumnType::Decimal(digits, a.max(*b))
+            }
             (Some(other), _) => bail!(Usage, "the field {name} has values of two types, {other} and {own}"),
         });
     }
@@ -95,7 +98,14 @@ fn hinted_column(name: &str, column: &ColumnType, hints: &Hints<'_>) -> Result<C
 }
 
 /// `paths` are the folder of the rows, and the output.
-pub fn write(context: &Context, run: &Run, rows_of: &str, output: &Output, fields: &[String], paths: &[String]) -> Result<()> {
+pub fn write(
+    context: &Context,
+    run: &Run,
+    rows_of: &str,
+    output: &Output,
+    fields: &[String],
+    paths: &[String],
+) -> Result<()> {
     let mut conf = context.conf().clone();
     if conf.get_raw(keys::OUTPUT_SCHEMA)?.is_none()
         && let Some(schema) = Survey::schema(context, run, rows_of)?
@@ -104,7 +114,8 @@ pub fn write(context: &Context, run: &Run, rows_of: &str, output: &Output, field
     }
     let words = fields.iter().map(|field| format!("--partition-by={field}"));
     let mut options = howdah_mr::Options::try_parse_from(["mr".into()].into_iter().chain(words))?;
-    (options.output, options.inputs) = paths.split_last().map(|(last, rest)| (Some(last.clone()), rest.into())).unwrap_or_default();
+    (options.output, options.inputs) =
+        paths.split_last().map(|(last, rest)| (Some(last.clone()), rest.into())).unwrap_or_default();
     (options.from, options.to) = (Some("jsonl".into()), Some(output.format.clone()));
     options.compress = output.compress.clone();
     howdah_mr::run(&context.with_conf(conf), options, false)

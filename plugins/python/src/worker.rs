@@ -67,7 +67,9 @@ impl Worker {
         let ((stdout, far_stdout), (stderr, far_stderr)) = (io::pipe()?, io::pipe()?);
         socket.set_nonblocking(true)?;
         [&stdout, &stderr].into_iter().try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))?;
-        [&socket, &far].into_iter().try_for_each(|end| rustix::net::sockopt::set_socket_send_buffer_size(end, SOCKET_BYTES))?;
+        [&socket, &far]
+            .into_iter()
+            .try_for_each(|end| rustix::net::sockopt::set_socket_send_buffer_size(end, SOCKET_BYTES))?;
         Watched::prepare();
         let mut command = Command::new(&executable);
         command.args(["-c", START]).arg(&interpreter.packages).process_group(0);

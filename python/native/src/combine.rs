@@ -42,7 +42,12 @@ pub struct Table {
 impl Table {
     /// Without a `function`, a key keeps its first value.
     #[inline]
-    pub fn add<'py>(&mut self, key: &Object<'py>, value: Object<'py>, function: Option<&Object<'py>>) -> PyResult<()> {
+    pub fn add<'py>(
+        &mut self,
+        key: &Object<'py>,
+        value: Object<'py>,
+        function: Option<&Object<'py>>,
+    ) -> PyResult<()> {
         let (py, start) = (key.py(), self.bytes.len());
         let is_exact = keys::write(&mut self.bytes, key)?;
         let (known, new) = self.bytes.split_at(start);
@@ -88,16 +93,20 @@ impl Table {
 /// Whether a value is of a kind that does not grow, such as a sum and a count.
 #[inline]
 fn is_small(value: &Object<'_>) -> bool {
-    let is_number = |own: &Object<'_>| own.is_exact_instance_of::<PyInt>() || own.is_exact_instance_of::<PyFloat>();
+    let is_number =
+        |own: &Object<'_>| own.is_exact_instance_of::<PyInt>() || own.is_exact_instance_of::<PyFloat>();
     is_number(value)
         || value.is_none()
-        || value.cast_exact::<PyTuple>().is_ok_and(|tuple| tuple.len() <= 4 && tuple.iter_borrowed().all(|own| is_number(&own)))
+        || value
+            .cast_exact::<PyTuple>()
+            .is_ok_and(|tuple| tuple.len() <= 4 && tuple.iter_borrowed().all(|own| is_number(&own)))
 }
 
 fn weight(value: &Object<'_>, depth: u32) -> PyResult<usize> {
     fn of_items<'py>(items: impl ExactSizeIterator<Item = Object<'py>>, depth: u32) -> PyResult<usize> {
         let count = items.len();
-        let weighed = items.take(WEIGHED_ITEMS).map(|item| weight(&item, depth - 1)).sum::<PyResult<usize>>()?;
+        let weighed =
+            items.take(WEIGHED_ITEMS).map(|item| weight(&item, depth - 1)).sum::<PyResult<usize>>()?;
         Ok(weighed * count / count.clamp(1, WEIGHED_ITEMS))
     }
     Ok(OBJECT_BYTES

@@ -23,7 +23,10 @@ pub struct Json {
 }
 
 #[inline]
-fn write_scalar<E>(out: &mut Vec<u8>, write: impl FnOnce(&mut JsonWriter<'_>) -> Result<(), E>) -> PyResult<()> {
+fn write_scalar<E>(
+    out: &mut Vec<u8>,
+    write: impl FnOnce(&mut JsonWriter<'_>) -> Result<(), E>,
+) -> PyResult<()> {
     let mut writer = JsonWriter::new(out);
     write(&mut writer).map_err(|_| PyMemoryError::new_err("there is no room for a record's JSON"))?;
     writer.finish();
@@ -45,7 +48,12 @@ impl Json {
         self.write_within(out, row, DEEPEST).map(|()| self.hints.extend(self.pending.drain(..)))
     }
 
-    fn write_list<'py>(&mut self, out: &mut Vec<u8>, items: impl Iterator<Item = Object<'py>>, depth: u32) -> PyResult<()> {
+    fn write_list<'py>(
+        &mut self,
+        out: &mut Vec<u8>,
+        items: impl Iterator<Item = Object<'py>>,
+        depth: u32,
+    ) -> PyResult<()> {
         let before = self.pending.len();
         out.push(b'[');
         for (index, item) in items.enumerate() {
@@ -66,7 +74,9 @@ impl Json {
             write_text(out, name)?;
             out.push(b':');
             self.write_within(out, &item, depth)?;
-            self.pending[before..].iter_mut().for_each(|(way, _)| way.push(Some(name.to_string_lossy().into())));
+            self.pending[before..]
+                .iter_mut()
+                .for_each(|(way, _)| way.push(Some(name.to_string_lossy().into())));
         }
         out.push(b'}');
         Ok(())
@@ -74,7 +84,9 @@ impl Json {
 
     fn write_within(&mut self, out: &mut Vec<u8>, value: &Object<'_>, depth: u32) -> PyResult<()> {
         let Some(depth) = depth.checked_sub(1) else {
-            return Err(PyValueError::new_err(format!("the record contains itself, or is nested more than {DEEPEST} deep")));
+            return Err(PyValueError::new_err(format!(
+                "the record contains itself, or is nested more than {DEEPEST} deep"
+            )));
         };
         if let Ok(text) = value.cast_exact::<PyString>() {
             write_text(out, text)?;
@@ -97,7 +109,8 @@ impl Json {
         } else if let Ok(truth) = value.cast_exact::<PyBool>() {
             out.extend_from_slice(if truth.is_true() { b"true" } else { b"false" });
         } else {
-            let (stand_in, is_json, column): (Object<'_>, bool, Option<String>) = rare("json_stand_in", value)?.extract()?;
+            let (stand_in, is_json, column): (Object<'_>, bool, Option<String>) =
+                rare("json_stand_in", value)?.extract()?;
             self.pending.extend(column.map(|column| (Vec::new(), column)));
             match is_json {
                 true => out.extend_from_slice(stand_in.extract::<&str>()?.as_bytes()),

@@ -84,7 +84,8 @@ fn write_any_floor(out: &mut Vec<u8>, floor: &Object<'_>) -> PyResult<bool> {
     }
     let (is_negative, size): (bool, Bound<'_, PyBytes>) = rare("sign_and_size", floor)?.extract()?;
     out.push(if is_negative { BIG_NEGATIVE } else { BIG_POSITIVE });
-    let counted = (size.as_bytes().len() as u64).to_be_bytes().into_iter().chain(size.as_bytes().iter().copied());
+    let counted =
+        (size.as_bytes().len() as u64).to_be_bytes().into_iter().chain(size.as_bytes().iter().copied());
     out.extend(counted.map(|byte| if is_negative { !byte } else { byte }));
     Ok(false)
 }
@@ -100,7 +101,13 @@ fn write_fraction(out: &mut Vec<u8>, below: f64, digits: &[u8]) {
 fn write_float(out: &mut Vec<u8>, key: &Bound<'_, PyFloat>) -> PyResult<bool> {
     let number = key.value();
     if !number.is_finite() {
-        out.push(if number.is_nan() { NAN } else if number > 0.0 { INFINITY } else { MINUS_INFINITY });
+        out.push(if number.is_nan() {
+            NAN
+        } else if number > 0.0 {
+            INFINITY
+        } else {
+            MINUS_INFINITY
+        });
         return Ok(true);
     }
     if number.abs() < i64::MAX as f64 {
@@ -109,7 +116,11 @@ fn write_float(out: &mut Vec<u8>, key: &Bound<'_, PyFloat>) -> PyResult<bool> {
         write_any_floor(out, &key.call_method0("__int__")?)?;
     }
     let is_whole = number.floor() == number;
-    if is_whole { out.push(END) } else { write_fraction(out, number, &[]) }
+    if is_whole {
+        out.push(END)
+    } else {
+        write_fraction(out, number, &[])
+    }
     Ok(!is_whole)
 }
 
@@ -169,7 +180,9 @@ fn with_unescaped<T>(escaped: &[u8], make: impl FnOnce(&[u8]) -> T) -> T {
         return make(escaped);
     }
     let mut bytes = escaped.iter().copied();
-    let unescape = || bytes.next().and_then(|byte| if byte == ESCAPE { bytes.next()?.checked_sub(1) } else { Some(byte) });
+    let unescape = || {
+        bytes.next().and_then(|byte| if byte == ESCAPE { bytes.next()?.checked_sub(1) } else { Some(byte) })
+    };
     make(&std::iter::from_fn(unescape).collect::<Vec<_>>())
 }
 

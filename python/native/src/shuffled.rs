@@ -141,7 +141,9 @@ impl Joined {
 
 impl Records for Joined {
     fn next<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
-        let read = |bytes: Option<&[u8]>| bytes.map_or(Ok(py.None().into_bound(py)), |bytes| values::read(py, bytes));
+        let read = |bytes: Option<&[u8]>| {
+            bytes.map_or(Ok(py.None().into_bound(py)), |bytes| values::read(py, bytes))
+        };
         loop {
             self.stand = match &self.stand {
                 Stand::BetweenKeys => {

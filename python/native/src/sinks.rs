@@ -28,7 +28,11 @@ pub struct Sink {
 impl Sink {
     /// `write` writes a record's value, after its key if it has one.
     #[inline]
-    fn push(&mut self, py: Python<'_>, write: impl FnOnce(&mut Vec<u8>, &mut Open) -> PyResult<()>) -> PyResult<()> {
+    fn push(
+        &mut self,
+        py: Python<'_>,
+        write: impl FnOnce(&mut Vec<u8>, &mut Open) -> PyResult<()>,
+    ) -> PyResult<()> {
         let mut open = Open::new(&mut self.pack);
         write(&mut self.pack, &mut open)?;
         open.close(&mut self.pack, 0).ok_or_else(|| PyValueError::new_err("a record takes 4 GiB or more"))?;
@@ -51,7 +55,8 @@ impl Sink {
         mut write: impl FnMut(&mut Vec<u8>, &mut Open, &Object<'py>) -> PyResult<()>,
     ) -> PyResult<()> {
         while let Some(record) = records.0.next(py)? {
-            self.push(py, |out, open| write(out, open, &record)).map_err(|error| blame(error, operation, &record))?;
+            self.push(py, |out, open| write(out, open, &record))
+                .map_err(|error| blame(error, operation, &record))?;
         }
         self.flush(py)
     }
@@ -124,7 +129,13 @@ impl Sink {
     }
 
     /// With `as_rows`, each record becomes an object. It gives what JSON does not tell of the values' types.
-    fn json(&mut self, py: Python<'_>, records: &mut Stream, operation: &str, as_rows: bool) -> PyResult<Vec<Hint>> {
+    fn json(
+        &mut self,
+        py: Python<'_>,
+        records: &mut Stream,
+        operation: &str,
+        as_rows: bool,
+    ) -> PyResult<Vec<Hint>> {
         let mut json = Json::default();
         self.push_all(py, (records, operation), |out, _, record| {
             match as_rows && !record.is_exact_instance_of::<PyDict>() {
@@ -135,7 +146,12 @@ impl Sink {
         Ok(json.hints.into_iter().collect())
     }
 
-    fn for_groups<'py>(&mut self, py: Python<'py>, records: &mut Stream, sort_by: Option<&Object<'py>>) -> PyResult<()> {
+    fn for_groups<'py>(
+        &mut self,
+        py: Python<'py>,
+        records: &mut Stream,
+        sort_by: Option<&Object<'py>>,
+    ) -> PyResult<()> {
         self.push_pairs(py, (records, "group_by_key"), |out, value| {
             sort_by.map_or(Ok(()), |function| keys::write(out, &function.call1((value,))?).map(drop))
         })
@@ -148,7 +164,13 @@ impl Sink {
         })
     }
 
-    fn for_sort<'py>(&mut self, py: Python<'py>, records: &mut Stream, key: &Object<'py>, reverse: bool) -> PyResult<()> {
+    fn for_sort<'py>(
+        &mut self,
+        py: Python<'py>,
+        records: &mut Stream,
+        key: &Object<'py>,
+        reverse: bool,
+    ) -> PyResult<()> {
         self.push_all(py, (records, "sort_by"), |out, open, record| {
             let start = out.len();
             keys::write(out, &call("sort_by", key, record)?)?;
@@ -161,14 +183,22 @@ impl Sink {
     }
 
     /// Without a `function`, each record is a key, and is passed on once.
-    fn combined<'py>(&mut self, py: Python<'py>, records: &mut Stream, room: Room, function: Option<&Object<'py>>) -> PyResult<()> {
+    fn combined<'py>(
+        &mut self,
+        py: Python<'py>,
+        records: &mut Stream,
+        room: Room,
+        function: Option<&Object<'py>>,
+    ) -> PyResult<()> {
         let mut table = Table::default();
         while let Some(record) = records.0.next(py)? {
             if function.is_some() {
                 let (key, value) = halves("reduce_by_key", &record)?;
                 table.add(&key, value, function).map_err(|error| blame(error, "reduce_by_key", &record))?;
             } else {
-                table.add(&record, py.None().into_bound(py), None).map_err(|error| blame(error, "distinct", &record))?;
+                table
+                    .add(&record, py.None().into_bound(py), None)
+                    .map_err(|error| blame(error, "distinct", &record))?;
             }
             if table.weight > room.bytes {
                 self.push_table(py, &mut table)?;

@@ -54,9 +54,9 @@ impl Packs {
 }
 
 /// What a record becomes.
-#[derive(Clone, Copy)]
 pub enum Form {
-    Text,
+    /// With the name of Python's handler for bytes that are not UTF-8.
+    Text(String),
     Json,
     /// Its key and its value, as bytes.
     Raw,
@@ -71,7 +71,8 @@ pub struct Decoded {
 }
 
 fn parse<'py>(py: Python<'py>, json: &[u8]) -> PyResult<Object<'py>> {
-    let parser = PythonParse { allow_inf_nan: true, cache_mode: StringCacheMode::Keys, ..PythonParse::default() };
+    let parser =
+        PythonParse { allow_inf_nan: true, cache_mode: StringCacheMode::Keys, ..PythonParse::default() };
     // Python's own parser takes a little more, such as huge integers, and its errors are those that users know.
     parser.python_parse(py, json).or_else(|_| rare("parse_json", &PyBytes::new(py, json)))
 }
@@ -81,9 +82,10 @@ impl Records for Decoded {
         self.packs.take_if(py, |Packed { position, key, value }| {
             POSITION.store(position, Relaxed);
             let bytes = |bytes| PyBytes::new(py, bytes).into_any();
-            match self.form {
-                Form::Text => PyString::from_bytes(py, value)
+            match &self.form {
+                Form::Text(errors) => PyString::from_bytes(py, value)
                     .map(Bound::into_any)
+                    .or_else(|_| bytes(value).call_method1("decode", ("utf-8", errors)))
                     .map_err(|error| blame(error, "read_text", &bytes(value))),
                 Form::Json => parse(py, value).map_err(|error| blame(error, "read_jsonl", &bytes(value))),
                 Form::Raw => pair(bytes(key), bytes(value)),

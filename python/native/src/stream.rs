@@ -45,7 +45,6 @@ impl Stream {
     #[staticmethod]
     fn decoded(packs: &Object<'_>, form: &str) -> PyResult<Self> {
         let form = match form {
-            "text" => Form::Text,
             "json" => Form::Json,
             "raw" => Form::Raw,
             "value" => Form::Value,
@@ -53,6 +52,11 @@ impl Stream {
             _ => return Err(PyValueError::new_err(format!("records have no form {form}"))),
         };
         Ok(stream(Decoded { packs: Packs::new(packs)?, form }))
+    }
+
+    #[staticmethod]
+    fn lines(packs: &Object<'_>, errors: String) -> PyResult<Self> {
+        Ok(stream(Decoded { packs: Packs::new(packs)?, form: Form::Text(errors) }))
     }
 
     #[staticmethod]
@@ -92,7 +96,8 @@ impl Stream {
     }
 
     fn count(&mut self, py: Python<'_>) -> PyResult<u64> {
-        std::iter::from_fn(|| self.0.next(py).transpose()).try_fold(0, |count, record| record.map(|_| count + 1))
+        std::iter::from_fn(|| self.0.next(py).transpose())
+            .try_fold(0, |count, record| record.map(|_| count + 1))
     }
 
     fn __iter__(own: Bound<'_, Self>) -> Bound<'_, Self> {

@@ -178,7 +178,9 @@ fn take_value<'py>(py: Python<'py>, bytes: &mut &[u8], lists_groups: bool) -> Py
         TUPLE => match take_count(bytes)? {
             2 => (inner(bytes)?, inner(bytes)?).into_pyobject(py)?.into_any(),
             3 => (inner(bytes)?, inner(bytes)?, inner(bytes)?).into_pyobject(py)?.into_any(),
-            count => PyTuple::new(py, (0..count).map(|_| inner(bytes)).collect::<PyResult<Vec<_>>>()?)?.into_any(),
+            count => {
+                PyTuple::new(py, (0..count).map(|_| inner(bytes)).collect::<PyResult<Vec<_>>>()?)?.into_any()
+            }
         },
         LIST => {
             let list = PyList::empty(py);

@@ -21,7 +21,11 @@ impl<'a> Packed<'a> {
         let (header, rest) = pack.split_first_chunk::<HEADER>()?;
         let header = u128::from_le_bytes(*header);
         let (key, rest) = rest.split_at_checked(header as u32 as usize)?;
-        Some(Self { position: (header >> 64) as u64, key, value: rest.get(..(header >> 32) as u32 as usize)? })
+        Some(Self {
+            position: (header >> 64) as u64,
+            key,
+            value: rest.get(..(header >> 32) as u32 as usize)?,
+        })
     }
 
     /// The bytes that it takes in a pack.
