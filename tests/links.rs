@@ -2,6 +2,8 @@
 
 mod support;
 
+use std::path::Path;
+
 use support::{HOWDAH, Ran, Sandbox};
 
 fn with_links() -> Sandbox {
@@ -94,31 +96,18 @@ if __name__ == "__main__":
 #[test]
 #[ignore = "needs mrjob: set HOWDAH_TEST_MRJOB to a Python that has it"]
 fn mrjob_runs_two_steps_and_reads_the_counters() {
-    let (sandbox, python) = (with_links(), std::env::var("HOWDAH_TEST_MRJOB").unwrap());
+    let (sandbox, python) = (Sandbox::new(), std::env::var("HOWDAH_TEST_MRJOB").unwrap());
     sandbox.write("commonest.py", TWO_STEPS).write("a.txt", "to be or not to be\n").write("b.txt", "be\n");
-    let table =
-        format!(r#"<property name="howdah.fs.mounts" value="hdfs://*={}"/>"#, sandbox.path("hdfs").display());
-    std::fs::write(sandbox.beside("conf/hdfs-site.xml"), format!("<configuration>{table}</configuration>"))
-        .unwrap();
-    let mut command = sandbox.program(&python);
-    command.args([
-        "commonest.py",
-        "drive",
-        "--no-conf",
-        "-r",
-        "hadoop",
-        "--python-bin",
-        &python,
-        "a.txt",
-        "b.txt",
-    ]);
-    command
-        .args(["--hadoop-streaming-jar", "hadoop-streaming.jar", "--hadoop-bin"])
-        .arg(sandbox.beside("bin/hadoop"));
+    let readme = include_str!("../README.md").lines().find(|line| line.contains("-r hadoop")).unwrap();
+    let line = readme.replace("job.py", "commonest.py drive").replace("input.txt", "a.txt b.txt");
+    let folders = [&python, HOWDAH].map(|program| Path::new(program).parent().unwrap().display().to_string());
+    let mut command = sandbox.program("bash");
+    command.env("PATH", format!("{}:/usr/bin:/bin", folders.join(":"))).env("HOME", sandbox.path(""));
+    command.env_remove("HADOOP_CONF_DIR").args(["-c", &line]);
     let result: serde_json::Value = serde_json::from_str(&Ran::of(&mut command).exits(0).stdout).unwrap();
     let steps = &result["counters"];
     assert_eq!(result["output"], serde_json::json!([["be", 3]]));
     assert_eq!([&steps[0]["words"]["seen"], &steps[1]["words"]["distinct"]], [7, 4]);
     assert_eq!(steps[0]["Map-Reduce Framework"]["Map input records"], 2);
-    assert!(sandbox.path("hdfs/user").is_dir() && sandbox.files("hdfs").is_empty(), "mrjob cleans up");
+    assert!(sandbox.path("hadoop/hdfs/user").is_dir() && sandbox.files("hadoop/hdfs").is_empty(), "mrjob cleans up");
 }
