@@ -109,5 +109,8 @@ fn mrjob_runs_two_steps_and_reads_the_counters() {
     assert_eq!(result["output"], serde_json::json!([["be", 3]]));
     assert_eq!([&steps[0]["words"]["seen"], &steps[1]["words"]["distinct"]], [7, 4]);
     assert_eq!(steps[0]["Map-Reduce Framework"]["Map input records"], 2);
-    assert!(sandbox.path("hadoop/hdfs/user").is_dir() && sandbox.files("hadoop/hdfs").is_empty(), "mrjob cleans up");
+    assert!(
+        sandbox.path("hadoop/hdfs/user").is_dir() && sandbox.files("hadoop/hdfs").is_empty(),
+        "mrjob cleans up"
+    );
 }

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError};
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
@@ -35,13 +36,31 @@ pub fn take_culprit() -> Option<(String, Py<PyAny>)> {
 #[pyfunction]
 #[inline]
 pub fn call<'py>(operation: &str, function: &Object<'py>, record: &Object<'py>) -> PyResult<Object<'py>> {
-    function.call1((record,)).map_err(|error| blame(error, operation, record))
+    invoke(function, record, None).map_err(|error| blame(error, operation, record))
 }
 
-/// `function(so_far, value)`, as `reduce_by_key` calls it.
+/// `function(first)`, or `function(first, second)`.
+///
+/// Under the stable ABI, the safe call makes a tuple of the arguments, which is a tenth of a word count's time.
 #[inline]
-pub fn fold<'py>(function: &Object<'py>, so_far: &Object<'py>, value: &Object<'py>) -> PyResult<Object<'py>> {
-    function.call1((so_far, value))
+#[allow(unsafe_code)]
+pub fn invoke<'py>(
+    function: &Object<'py>,
+    first: &Object<'py>,
+    second: Option<&Object<'py>>,
+) -> PyResult<Object<'py>> {
+    let end = std::ptr::null_mut::<ffi::PyObject>();
+    // SAFETY: the thread is attached, the arguments are live objects that end with a null pointer, and the result
+    // is a new reference, or null with an exception set.
+    unsafe {
+        let result = ffi::PyObject_CallFunctionObjArgs(
+            function.as_ptr(),
+            first.as_ptr(),
+            second.map_or(end, Bound::as_ptr),
+            end,
+        );
+        Bound::from_owned_ptr_or_err(function.py(), result)
+    }
 }
 
 /// Calls a function of `howdah._rare`, which handles the types that are not worth Rust.

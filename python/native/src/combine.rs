@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use crate::Object;
-use crate::calls::{fold, rare};
+use crate::calls::{invoke, rare};
 use crate::keys;
 use crate::values::write_original_key;
 
@@ -16,27 +16,28 @@ const DEEPEST: u32 = 4;
 /// Of a larger collection, so many items are weighed for all.
 const WEIGHED_ITEMS: usize = 16;
 
+/// A key and what its values come to. Entries lie in the order in which they came, as do their keys and most of
+/// their values, so the common ones share a few lines of the cache, and emptying the table reads memory in order.
 struct Entry {
     /// Where its key starts in the table's bytes. The original key, if there is one, follows it.
-    start: usize,
+    start: u32,
     key_len: u32,
-    original_len: u32,
     value: Py<PyAny>,
-}
-
-impl Entry {
-    #[inline]
-    fn key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
-        &bytes[self.start..][..self.key_len as usize]
-    }
 }
 
 #[derive(Default)]
 pub struct Table {
-    entries: HashTable<Entry>,
+    /// The hash and the number of each entry.
+    index: HashTable<(u32, u32)>,
+    entries: Vec<Entry>,
     bytes: Vec<u8>,
     /// A guess at its memory. It rests on the records alone, so the same input is always combined alike.
     pub weight: usize,
+}
+
+#[inline]
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) * 0x1_0000_0001
 }
 
 impl Table {
@@ -45,45 +46,60 @@ impl Table {
     pub fn add<'py>(
         &mut self,
         key: &Object<'py>,
-        value: Object<'py>,
+        value: &Object<'py>,
         function: Option<&Object<'py>>,
     ) -> PyResult<()> {
         let (py, start) = (key.py(), self.bytes.len());
         let is_exact = keys::write(&mut self.bytes, key)?;
         let (known, new) = self.bytes.split_at(start);
         let (hash, key_len) = (keys::hash(new), new.len());
-        if let Some(entry) = self.entries.find_mut(hash, |entry| entry.key(known) == new) {
+        let is_it = |&(own, number): &(u32, u32)| {
+            own == hash && {
+                let Entry { start, key_len, .. } = self.entries[number as usize];
+                known[start as usize..][..key_len as usize] == *new
+            }
+        };
+        if let Some(&(_, number)) = self.index.find(widened(hash), is_it) {
             self.bytes.truncate(start);
-            let Some(function) = function else { return Ok(()) };
-            let folded = fold(function, entry.value.bind(py), &value)?;
+            let (Some(function), so_far) = (function, &mut self.entries[number as usize].value) else {
+                return Ok(());
+            };
+            let folded = invoke(function, so_far.bind(py), Some(value))?;
             // The result may hold all of the value.
             if !is_small(&folded) {
-                self.weight += weight(&value, DEEPEST)?;
+                self.weight += weight(value, DEEPEST)?;
             }
-            std::mem::replace(&mut entry.value, folded.unbind()).drop_ref(py);
+            std::mem::replace(so_far, folded.unbind()).drop_ref(py);
             return Ok(());
         }
         if !is_exact {
             write_original_key(&mut self.bytes, key)?;
         }
-        let length = self.bytes.len() - start;
-        self.weight += ENTRY_BYTES + length + if is_small(&value) { 0 } else { weight(&value, DEEPEST)? };
-        let (key_len, original_len) = (key_len.try_into()?, (length - key_len).try_into()?);
-        let entry = Entry { start, key_len, original_len, value: value.unbind() };
-        self.entries.insert_unique(hash, entry, |entry| keys::hash(entry.key(&self.bytes)));
+        self.weight += ENTRY_BYTES + self.bytes.len() - start
+            + if is_small(value) { 0 } else { weight(value, DEEPEST)? };
+        self.index
+            .insert_unique(widened(hash), (hash, self.entries.len().try_into()?), |&(own, _)| widened(own));
+        self.entries.push(Entry {
+            start: start.try_into()?,
+            key_len: key_len.try_into()?,
+            value: value.clone().unbind(),
+        });
         Ok(())
     }
 
-    /// Empties it. `visit` gets each key's bytes, those that go before its value, and the value.
+    /// Empties it. `visit` gets each key's hash and bytes, those that go before its value, and the value.
     pub fn drain<'py>(
         &mut self,
         py: Python<'py>,
-        mut visit: impl FnMut(&[u8], &[u8], &Object<'py>) -> PyResult<()>,
+        mut visit: impl FnMut(u32, &[u8], &[u8], &Object<'py>) -> PyResult<()>,
     ) -> PyResult<()> {
-        for Entry { start, key_len, original_len, value } in self.entries.drain() {
-            let (key, rest) = self.bytes[start..].split_at(key_len as usize);
-            visit(key, &rest[..original_len as usize], &value.into_bound(py))?;
+        let mut entries = self.entries.drain(..).peekable();
+        while let Some(Entry { start, key_len, value }) = entries.next() {
+            let end = entries.peek().map_or(self.bytes.len(), |next| next.start as usize);
+            let (key, original) = self.bytes[start as usize..end].split_at(key_len as usize);
+            visit(keys::hash(key), key, original, &value.into_bound(py))?;
         }
+        self.index.clear();
         self.bytes.clear();
         self.weight = 0;
         Ok(())

@@ -36,13 +36,8 @@ const DEEPEST: u32 = 100;
 pub const HASH_BYTES: usize = 4;
 
 #[inline]
-pub fn hash(key: &[u8]) -> u64 {
-    XxHash3_64::oneshot(key)
-}
-
-#[inline]
-pub fn hash_front(key: &[u8]) -> [u8; HASH_BYTES] {
-    (hash(key) as u32).to_be_bytes()
+pub fn hash(key: &[u8]) -> u32 {
+    XxHash3_64::oneshot(key) as u32
 }
 
 /// True if [`take_key`] gives back the very key, and false if only one that is equal to it, or a stand-in.
@@ -60,7 +55,7 @@ pub fn write(out: &mut Vec<u8>, key: &Object<'_>) -> PyResult<bool> {
 #[inline]
 fn write_ended(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
     out.push(tag);
-    if bytes.iter().all(|&byte| byte > ESCAPE) {
+    if bytes.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > ESCAPE {
         out.extend_from_slice(bytes);
     } else {
         for &byte in bytes {

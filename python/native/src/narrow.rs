@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 
 use crate::Object;
-use crate::calls::{blame, call, halves, pair};
+use crate::calls::{blame, call, halves, invoke, pair};
 use crate::stream::Records;
 
 pub struct Iterated(pub Py<PyIterator>);
@@ -35,7 +35,7 @@ impl Records for MapValues {
     fn next<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
         let Some(record) = self.0.records.next(py)? else { return Ok(None) };
         let (key, value) = halves("map_values", &record)?;
-        let mapped = self.0.function.bind(py).call1((value,));
+        let mapped = invoke(self.0.function.bind(py), &value, None);
         pair(key, mapped.map_err(|error| blame(error, "map_values", &record))?).map(Some)
     }
 }

@@ -4,7 +4,7 @@ use howdah_python_packing::Packed;
 use pyo3::prelude::*;
 
 use crate::Object;
-use crate::calls::{blame, fold, pair};
+use crate::calls::{blame, invoke, pair};
 use crate::held::{Group, Held, Room};
 use crate::keys::{HASH_BYTES, take_key};
 use crate::sources::Packs;
@@ -87,7 +87,7 @@ impl Records for Reduced {
         let mut next = || self.0.next_value(py, None, |_, value| values::read(py, value));
         let mut so_far = next()?.ok_or_else(damaged)?;
         while let Some(value) = next()? {
-            so_far = match fold(self.1.bind(py), &so_far, &value) {
+            so_far = match invoke(self.1.bind(py), &so_far, Some(&value)) {
                 Ok(folded) => folded,
                 Err(error) => return Err(blame(error, "reduce_by_key", &pair(key, value)?)),
             };

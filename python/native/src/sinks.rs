@@ -3,10 +3,10 @@
 use howdah_python_packing::Open;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 
 use crate::Object;
-use crate::calls::{blame, call, halves, rare};
+use crate::calls::{blame, call, halves, invoke, rare};
 use crate::combine::Table;
 use crate::held::Room;
 use crate::json::{Hint, Json};
@@ -73,7 +73,7 @@ impl Sink {
             out.extend_from_slice(&[0; HASH_BYTES]);
             let start = out.len();
             let is_exact = keys::write(out, &key)?;
-            let front = keys::hash_front(&out[start..]);
+            let front = keys::hash(&out[start..]).to_be_bytes();
             out[start - HASH_BYTES..start].copy_from_slice(&front);
             after_key(out, &value)?;
             open.end_key(out);
@@ -85,9 +85,9 @@ impl Sink {
     }
 
     fn push_table(&mut self, py: Python<'_>, table: &mut Table) -> PyResult<()> {
-        table.drain(py, |key, original, value| {
+        table.drain(py, |hash, key, original, value| {
             self.push(py, |out, open| {
-                out.extend_from_slice(&keys::hash_front(key));
+                out.extend_from_slice(&hash.to_be_bytes());
                 out.extend_from_slice(key);
                 open.end_key(out);
                 out.extend_from_slice(original);
@@ -120,7 +120,7 @@ impl Sink {
 
     fn text(&mut self, py: Python<'_>, records: &mut Stream) -> PyResult<()> {
         self.push_all(py, (records, "write_text"), |out, _, record| {
-            match record.cast_exact::<pyo3::types::PyString>().map(|text| text.to_str()) {
+            match record.cast_exact::<PyString>().map(|text| text.to_str()) {
                 Ok(Ok(text)) => out.extend_from_slice(text.as_bytes()),
                 _ => out.extend_from_slice(rare("line", record)?.extract()?),
             }
@@ -153,7 +153,7 @@ impl Sink {
         sort_by: Option<&Object<'py>>,
     ) -> PyResult<()> {
         self.push_pairs(py, (records, "group_by_key"), |out, value| {
-            sort_by.map_or(Ok(()), |function| keys::write(out, &function.call1((value,))?).map(drop))
+            sort_by.map_or(Ok(()), |function| keys::write(out, &invoke(function, value, None)?).map(drop))
         })
     }
 
@@ -193,11 +193,17 @@ impl Sink {
         let mut table = Table::default();
         while let Some(record) = records.0.next(py)? {
             if function.is_some() {
-                let (key, value) = halves("reduce_by_key", &record)?;
-                table.add(&key, value, function).map_err(|error| blame(error, "reduce_by_key", &record))?;
+                let added = match record.cast_exact::<PyTuple>() {
+                    Ok(pair) if pair.len() == 2 => {
+                        table.add(&*pair.get_borrowed_item(0)?, &*pair.get_borrowed_item(1)?, function)
+                    }
+                    _ => halves("reduce_by_key", &record)
+                        .and_then(|(key, value)| table.add(&key, &value, function)),
+                };
+                added.map_err(|error| blame(error, "reduce_by_key", &record))?;
             } else {
                 table
-                    .add(&record, py.None().into_bound(py), None)
+                    .add(&record, py.None().bind(py), None)
                     .map_err(|error| blame(error, "distinct", &record))?;
             }
             if table.weight > room.bytes {
