@@ -15,6 +15,7 @@ from .peers import DUCKDB, GNU_SORT, HADOOP, SHELL, SPARK, duckdb, hadoop, pipel
 from .python import PYTHON_ROWS
 from .rounds import Contender, Row
 from .scaling import SCALING_ROWS
+from .skew import SKEW_ROWS
 from .slurm import SLURM_ROWS
 from .splits import SPLIT_ROWS
 from .targets import CpuAtMost, MegabytesUnder, MillisecondsAtMost, SpeedAtLeast, TimeAtMost
@@ -145,6 +146,7 @@ ROWS: dict[str, Callable[[Workspace], Row]] = {
     **HDFS_ROWS,
     **LOADED_ROWS,
     **PYTHON_ROWS,
+    **SKEW_ROWS,
     **SLURM_ROWS,
     **SCALING_ROWS,
     **TRACKER_ROWS,

@@ -16,6 +16,8 @@ pub mod for_flows {
     pub use crate::client::changes::is_neutral;
     pub use crate::client::supervisor::Supervisor;
     pub use crate::committers::mark::Mark;
+    pub use crate::engine::balance::{HotKeys, KeySample};
+    pub use crate::engine::handle::InputShare;
     pub use crate::engine::pieces::{Piece, Pieces, WHOLE_MAPPER, keeping};
     pub use crate::registry::suggest::{TYPO, nearest};
     pub use crate::staging::folder::make_private;
@@ -36,6 +38,8 @@ pub mod job {
     pub use crate::client::relay::Relay;
     #[doc(hidden)]
     pub use crate::client::{job::Verbosity, report::JobReport};
+    #[doc(hidden)]
+    pub use crate::contracts::figures::{Advice, Figures, FlowStep, Link, Profile, Spent};
     pub use crate::contracts::status::{
         AttemptLog, ClusterStatus, Failure, JobProfile, JobStatus, RunningAttempt, State, TaskEvent,
     };

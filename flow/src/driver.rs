@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use howdah_core::fs::CreateOptions;
-use howdah_core::job::{AttemptLog, Counters, warn};
+use howdah_core::job::{AttemptLog, Counters, FlowStep, now, warn};
 use howdah_core::{Cancel, Context, Error, ErrorKind, Result, ResultExt, error, resources};
 
 use crate::cache::{Cache, Turn};
@@ -17,6 +17,7 @@ use crate::supervision::{Cores, News, Run};
 pub const SIDE_BY_SIDE: &str = "howdah.flow.side-by-side";
 /// Each step that runs takes a share of the memory.
 const USUAL_SIDE_BY_SIDE: usize = 4;
+const BETWEEN_SHOWINGS: Duration = Duration::from_millis(100);
 
 /// Hears what a driver does. By default it does not care, and each job shows itself on the terminal.
 pub trait Observer {
@@ -28,8 +29,7 @@ pub trait Observer {
 
     fn logs(&self, _step: &str, _logs: &[AttemptLog]) {}
 
-    /// `done` of `all` steps have ended, and `summary` says where each stands.
-    fn progress(&self, _done: usize, _all: usize, _summary: &str) {}
+    fn progress(&self, _steps: &[FlowStep]) {}
 
     /// The flow cannot begin yet.
     fn waiting(&self);
@@ -40,7 +40,7 @@ pub enum Stand {
     Reused(Made),
     /// Each with the reason why it runs.
     Waiting(String),
-    Running(String, Instant, (f32, f32)),
+    Running(String, Instant),
     Ran {
         reason: String,
         made: Made,
@@ -63,6 +63,8 @@ pub struct Driver<'a> {
     observer: &'a dyn Observer,
     /// For each node of the graph.
     pub stands: Vec<Stand>,
+    /// The same as people see it.
+    shown: Vec<FlowStep>,
     bytes_kept: u64,
 }
 
@@ -110,7 +112,17 @@ impl<'a> Driver<'a> {
                 &CreateOptions::overwriting(),
             )?;
         }
-        Ok(Self { run, observer, stands, bytes_kept: 0 })
+        let shown = order.graph.nodes.iter().map(|node| {
+            let sources = node.sources().map(|source| plan.node(source).name.as_str());
+            let reads: BTreeSet<_> = sources.chain(node.fused()).collect();
+            FlowStep {
+                name: node.name.clone(),
+                reads: reads.into_iter().map(Into::into).collect(),
+                ..FlowStep::default()
+            }
+        });
+        let shown = shown.collect();
+        Ok(Self { run, observer, stands, shown, bytes_kept: 0 })
     }
 
     /// Runs the steps. The first that fails stops the others.
@@ -123,6 +135,7 @@ impl<'a> Driver<'a> {
             std::thread::sleep(run.plan.settles_in());
         }
         let (sender, news) = mpsc::channel();
+        let (mut has_changed, mut last_shown) = (true, Instant::now());
         let (mut threads, mut failure) = (BTreeMap::new(), None);
         loop {
             while let Some(index) =
@@ -154,9 +167,17 @@ impl<'a> Driver<'a> {
                 }
                 self.note_start(index);
             }
-            self.show();
-            let Some((index, news)) = (!threads.is_empty()).then(|| news.recv()).transpose()? else { break };
-            if matches!(news, News::Ended(..)) {
+            // Each showing copies all steps, so progress alone does not cause many.
+            if has_changed || last_shown.elapsed() >= BETWEEN_SHOWINGS {
+                self.show();
+                last_shown = Instant::now();
+            }
+            if threads.is_empty() {
+                break;
+            }
+            let Ok((index, news)) = news.recv_timeout(BETWEEN_SHOWINGS) else { continue };
+            has_changed = matches!(news, News::Ended(..));
+            if has_changed {
                 threads.remove(&index).into_iter().for_each(|thread| drop(thread.join()));
             }
             if let Err(error) = self.hear(index, news) {
@@ -206,14 +227,23 @@ impl<'a> Driver<'a> {
         let fused: BTreeSet<_> = node.fused().collect();
         fused.iter().for_each(|step| self.observer.event(step, &format!("runs inside {}", node.name)));
         self.observer.event(&node.name, &format!("runs: {reason}"));
-        self.stands[index] = Stand::Running(reason.clone(), Instant::now(), (0.0, 0.0));
+        self.stands[index] = Stand::Running(reason.clone(), Instant::now());
+        self.shown[index].started = Some(now());
     }
 
     fn hear(&mut self, index: usize, news: News) -> Result<()> {
         let step = &self.run.plan.node(index).name;
-        let Stand::Running(reason, started, progress) = &mut self.stands[index] else { return Ok(()) };
+        let Stand::Running(reason, started) = &mut self.stands[index] else { return Ok(()) };
+        let shown = &mut self.shown[index];
+        if matches!(news, News::Ended(..)) {
+            (shown.finished, shown.held_up_by) = (Some(now()), None);
+        }
         match news {
-            News::Progress(maps, reduces) => *progress = (maps, reduces),
+            News::Progress(shares, task) => (shown.progress, shown.held_up_by) = (shares, task),
+            News::Profile(profile) => {
+                shown.jobs.retain(|own| own.job != profile.job);
+                shown.jobs.push(*profile);
+            }
             News::Logs(logs) => self.observer.logs(step, &logs),
             News::Ended(Ok(made), counters, bytes) => {
                 let millis = started.elapsed().as_millis() as u64;
@@ -264,28 +294,30 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// A status is cut short, so the steps that matter most come first.
-    fn show(&self) {
-        let percent = |share: f32| (share * 100.0) as u32;
-        let described = self.stands.iter().enumerate().filter_map(|(index, stand)| {
-            let (rank, words) = match stand {
-                Stand::Unneeded => return None,
-                Stand::Failed => (0, "failed".into()),
-                Stand::Stopped => (1, "stopped".into()),
-                Stand::Running(_, _, (maps, reduces)) => {
-                    (2, format!("map {}% reduce {}%", percent(*maps), percent(*reduces)))
+    fn show(&mut self) {
+        let nodes = &self.run.plan.order.graph.nodes;
+        let working = nodes
+            .iter()
+            .zip(&self.stands)
+            .filter(|(_, stand)| !matches!(stand, Stand::Unneeded | Stand::Reused(_)));
+        let hosts: BTreeMap<_, _> =
+            working.flat_map(|(node, _)| node.fused().map(|fused| (fused, &node.name))).collect();
+        for (shown, stand) in self.shown.iter_mut().zip(&self.stands) {
+            let (state, reason) = match stand {
+                Stand::Unneeded => {
+                    hosts.get(&*shown.name).map_or(("not needed", None), |&host| ("fused", Some(host)))
                 }
-                Stand::Waiting(_) => (3, "waiting".into()),
-                Stand::Ran { .. } => (4, "done".into()),
-                Stand::Reused(_) => (5, "reused".into()),
+                Stand::Reused(_) => ("reused", None),
+                Stand::Waiting(reason) => ("waiting", Some(reason)),
+                Stand::Running(reason, _) => ("running", Some(reason)),
+                Stand::Ran { reason, .. } => ("done", Some(reason)),
+                Stand::Failed => ("failed", None),
+                Stand::Stopped => ("stopped", None),
             };
-            Some((rank, format!("{}: {words}", self.run.plan.node(index).name)))
-        });
-        let mut described: Vec<_> = described.collect();
-        described.sort_by_key(|&(rank, _)| rank);
-        let done = self.stands.iter().filter_map(Stand::made).count();
-        let words: Vec<_> = described.into_iter().map(|(_, words)| words).collect();
-        self.observer.progress(done, words.len(), &words.join("; "));
+            shown.state = state.into();
+            reason.into_iter().for_each(|reason| shown.reason = format!("{reason:.200}"));
+        }
+        self.observer.progress(&self.shown);
     }
 }
 

@@ -64,7 +64,7 @@ impl Flow {
 
     /// Brings the flow's results up to date, and waits for that. A step that fails is an error.
     pub fn run(&self) -> Result<Report> {
-        self.run_showing(Verbosity::Warnings, |_| {})
+        self.run_showing(Verbosity::Warnings, |_, _| {})
     }
 
     /// Hands the flow to a runner that carries it on alone, such as Slurm or a tracker. `howdah job` knows the id.
@@ -81,9 +81,13 @@ impl Flow {
         job.id().cloned().ok_or_else(|| error!(Other, "the flow got no id"))
     }
 
-    /// As [`run`](Self::run). `detached` hears the id of a flow that would go on without this process.
+    /// As [`run`](Self::run). `started` hears of the job that drives it, unless it has nothing to do.
     #[doc(hidden)]
-    pub fn run_showing(&self, verbosity: Verbosity, detached: impl FnOnce(&JobId)) -> Result<Report> {
+    pub fn run_showing(
+        &self,
+        verbosity: Verbosity,
+        started: impl FnOnce(&JobClient, &JobId),
+    ) -> Result<Report> {
         let (context, client, order) = self.order()?;
         // It would be a pity to wait in a queue to learn that.
         let looks_first = client.hosts_jobs() || context.conf().flag(keys::DRY_RUN, false)?;
@@ -91,8 +95,8 @@ impl Flow {
             return Ok(report);
         }
         let mut job = host::submit(&context, &client, &order)?;
-        if let Some(id) = job.id().filter(|_| client.hosts_jobs()) {
-            detached(id);
+        if let Some((client, id)) = job.client().zip(job.id()) {
+            started(client, id);
         }
         job.wait(verbosity).map_err(|error| own_failure(&job).unwrap_or(error))?;
         let counters = job.counters()?;

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use howdah_core::commit::{AttemptOutput, CommitMessage, OutputCommitter};
 use howdah_core::format::{FileRange, Split};
 use howdah_core::fs::{ByteWriter, FileKind, FileStatus, FsPath};
-use howdah_core::job::{AttemptId, AttemptLog, Counters, JobClient, JobId, JobProgram, read_staged_conf};
+use howdah_core::job::{
+    AttemptId, AttemptLog, Counters, FlowStep, JobClient, JobId, JobProgram, read_staged_conf,
+};
 use howdah_core::record::{RecordSink, RecordSource};
 use howdah_core::resume::Ingredients;
 use howdah_core::task::{Identity, Operator, Stage};
@@ -292,9 +294,22 @@ impl Observer for Driving<'_> {
         }
     }
 
-    fn progress(&self, done: usize, all: usize, summary: &str) {
-        self.0.set_progress(done as u64, all as u64);
-        self.0.set_status(summary);
+    fn progress(&self, steps: &[FlowStep]) {
+        // A status is cut short, so the steps that matter most come first.
+        let states = ["failed", "stopped", "running", "waiting", "done", "reused"];
+        let ranked = states.iter().flat_map(|state| steps.iter().filter(move |step| step.state == *state));
+        let words: Vec<_> = ranked
+            .map(|FlowStep { name, state, progress: (maps, reduces), .. }| match &**state {
+                "running" => {
+                    format!("{name}: map {}% reduce {}%", (maps * 100.0) as u32, (reduces * 100.0) as u32)
+                }
+                _ => format!("{name}: {state}"),
+            })
+            .collect();
+        let done = steps.iter().filter(|step| ["done", "reused"].contains(&&*step.state)).count();
+        self.0.set_steps(steps.into());
+        self.0.set_progress(done as u64, words.len() as u64);
+        self.0.set_status(&words.join("; "));
     }
 
     fn waiting(&self) {

@@ -10,7 +10,7 @@ use howdah_core::commit::committer_for;
 use howdah_core::for_flows::Supervisor;
 use howdah_core::format::{InputFile, Source, Split, SplitStrategy, plan_splits};
 use howdah_core::fs::FsPath;
-use howdah_core::job::{AttemptLog, Counters, JobClient, JobId, JobStatus, TaskKind, warn};
+use howdah_core::job::{AttemptLog, Counters, JobClient, JobId, JobStatus, Profile, TaskKind, warn};
 use howdah_core::{Cancel, Configuration, Context, ErrorKind, Result, keys};
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,7 @@ use crate::splits::Stable;
 const BETWEEN_SEALS: Duration = Duration::from_secs(10);
 /// Unless sealing would then take more than this fraction of the time.
 const SEALING_SHARE: u32 = 20;
+const BETWEEN_PROFILES: Duration = Duration::from_secs(2);
 const RUNNING: &str = "running";
 
 /// What all steps of one run share.
@@ -42,8 +43,10 @@ pub struct Run {
 
 /// What a step tells the driver.
 pub enum News {
-    /// The done shares of its job's maps and reduces.
-    Progress(f32, f32),
+    /// The done shares of its job's maps and reduces, and the task that holds it up.
+    Progress((f32, f32), Option<String>),
+    /// That of one of its jobs, so far.
+    Profile(Box<Profile>),
     Logs(Vec<AttemptLog>),
     Ended(Result<Made>, Counters, u64),
 }
@@ -221,10 +224,16 @@ impl Supervision {
     }
 
     fn watch(&self, client: &JobClient, job: &JobId) -> Result<JobStatus> {
-        let mut next_seal = Instant::now() + BETWEEN_SEALS;
+        let (mut next_seal, mut next_profile) =
+            (Instant::now() + BETWEEN_SEALS, Instant::now() + BETWEEN_PROFILES);
         client.watch(job, |status| {
-            drop(self.news.send((self.index, News::Progress(status.map_progress, status.reduce_progress))));
+            let progress = News::Progress((status.map_progress, status.reduce_progress), status.held_up_by());
+            drop(self.news.send((self.index, progress)));
             let started = Instant::now();
+            if started >= next_profile {
+                self.send_profile(client, status, &client.counters(job).unwrap_or_default());
+                next_profile = Instant::now() + BETWEEN_PROFILES.max(started.elapsed() * SEALING_SHARE);
+            }
             if started >= next_seal {
                 // The last sealing meets the same trouble, and reports it.
                 drop(self.seal(client, job));
@@ -233,9 +242,16 @@ impl Supervision {
         })
     }
 
+    fn send_profile(&self, client: &JobClient, status: &JobStatus, counters: &Counters) {
+        let profile = Profile::of(status, &client.task_events(&status.id, 0).unwrap_or_default(), counters);
+        drop(self.news.send((self.index, News::Profile(profile.into()))));
+    }
+
     fn close(&self, client: &JobClient, status: &JobStatus) -> Result<()> {
-        self.tally.counters.lock().merge(&client.counters(&status.id).unwrap_or_default());
+        let counters = client.counters(&status.id).unwrap_or_default();
+        self.tally.counters.lock().merge(&counters);
         if !self.run.is_foreground {
+            self.send_profile(client, status, &counters);
             drop(self.news.send((self.index, News::Logs(client.logs(&status.id).unwrap_or_default()))));
         }
         self.seal(client, &status.id)?;

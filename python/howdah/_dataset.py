@@ -138,7 +138,7 @@ class Dataset(Generic[T]):
         if how not in _SIDES_KEPT:
             raise ValueError(f"how is one of {', '.join(_SIDES_KEPT)}, not {how!r}")
         writes = Operation("join", options=(True,)), Operation("join", options=(False,))
-        return Dataset(Node(Shuffle(writes, Operation("join", options=_SIDES_KEPT[how])), self._node, _node_of(other)))
+        return Dataset(Node(Shuffle(writes, Operation("join", options=_SIDES_KEPT[how]), "join"), self._node, _node_of(other)))
 
     def distinct(self) -> Dataset[T]:
         """One of each set of equal records. They must be fit to be keys."""

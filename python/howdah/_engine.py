@@ -8,12 +8,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import IO, Any, TextIO
 
 from . import _link
 from ._errors import JobError, raise_failure
 from ._link import Closed, Link
+from ._notebook import Progress, is_notebook
 from ._order import Order
 from ._shared import totals
 
@@ -73,14 +74,18 @@ def _started() -> Iterator[Link]:
 
 def packs_of(order: Order) -> Generator[bytes, None, Report]:
     """Runs the order, and gives its records. It returns what became of each step."""
-    with _started() as link:
+    with _started() as link, closing(Progress()) as progress:
         # If the engine refuses the order, its reason is there to be read.
         with suppress(Closed):
-            link.send_json(_link.ORDER, order.plan)
+            link.send_json(_link.ORDER, {**order.plan, "wants_progress": is_notebook()})
             while order.cargo:
                 link.send(_link.CARGO, order.cargo.pop(next(iter(order.cargo))))
-        while (message := link.receive())[0] == _link.RECORDS:
+        while (message := link.receive())[0] == _link.PROGRESS:
+            progress.show(json.loads(message[1]))
+        progress.close()
+        while message[0] == _link.RECORDS:
             yield message[1]
+            message = link.receive()
     if message[0] != _link.DONE:
         raise_failure(message[1])
     answer = json.loads(message[1])

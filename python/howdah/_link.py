@@ -7,7 +7,7 @@ import sys
 
 from ._native import VERSION
 
-HELLO, ORDER, CARGO, FILE, RECORDS, END, ENOUGH, DONE, FAILED = b"HOCFRENDX"
+HELLO, ORDER, CARGO, FILE, RECORDS, END, ENOUGH, PROGRESS, DONE, FAILED = b"HOCFRENPDX"
 VERSIONS = {"python": "{} {}.{}".format(sys.implementation.name, *sys.version_info), "howdah": VERSION}
 _HEADER = struct.Struct("<BQ")
 

@@ -87,7 +87,7 @@ class Planner:
             rows.surveys = target.format == "parquet"
             self._add([Input(rows, None)], target).makes_table = True
         elif target.partition_by:
-            self._add(self._inputs([(own, target.write) for own in branches]), target).shuffle = "folder"
+            self._add(self._inputs(branches, target.write), target).shuffle = "folder"
         else:
             self._close(branches, target)
         return self.steps
@@ -128,9 +128,12 @@ class Planner:
                 # The ranges are chosen from a sample of the keys, so those come first.
                 keyed = self._close(parents[0], Target(work.writes[0]))
                 return [_Branch(_Open([Input(keyed, None)], work))]
+            case Shuffle(kind="join"):
+                # Stored keys show a hot one before the shuffle, and then it can be spread.
+                inputs = [Input(self._close(own, Target(write)), None) for own, write in zip(parents, work.writes)]
+                return [_Branch(_Open(inputs, work))]
             case Shuffle():
-                sides = [(own, write) for branches, write in zip(parents, work.writes) for own in branches]
-                return [_Branch(_Open(self._inputs(sides), work))]
+                return [_Branch(_Open(self._inputs(parents[0], work.writes[0]), work))]
 
     def _add(self, inputs: list[Input], target: Target) -> Step:
         self.steps.append(Step(f"step-{len(self.steps) + 1}", inputs, target))
@@ -140,15 +143,15 @@ class Planner:
         """A step that writes the branches' records."""
         origin, changes = branches[0]
         if len(branches) > 1 or not isinstance(origin, _Open):
-            return self._add(self._inputs([(own, target.write) for own in branches]), target)
+            return self._add(self._inputs(branches, target.write), target)
         step = self._add(origin.inputs, target)
         step.shuffle, step.reducer = origin.work.kind, Stage(origin.work.read, changes, target.write)
         return step
 
-    def _inputs(self, sides: list[tuple[_Branch, Operation]]) -> list[Input]:
+    def _inputs(self, branches: list[_Branch], write: Operation) -> list[Input]:
         """The inputs of one job. A branch that does not fit into it gets a step of its own."""
         inputs, settings = [], None
-        for branch, write in sides:
+        for branch in branches:
             origin = branch.origin
             if not isinstance(origin, _Open):
                 settings = settings or job_settings(origin)

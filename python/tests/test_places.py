@@ -120,10 +120,13 @@ def test_a_notebook_runs_jobs_shows_their_output_and_interrupts_them(tmp_path, m
 
     try:
         cell(SLEEPING_JOB + "def halve(n):\n    print('halving', n)\n    return 1 / n  # the cell's own line")
-        assert cell("howdah.from_items([2]).map(halve).collect()")[1] == "halving 2\n[0.5]"
+        printed = cell("howdah.from_items([2]).map(halve).collect()")[1]
+        assert "halving 2\n" in printed and printed.endswith("[0.5]")
         failure, _ = cell("howdah.from_items([0]).map(halve).collect()")
         assert failure["ename"] == "ZeroDivisionError"
         assert "the cell's own line" in "".join(failure["traceback"])
+
+        assert "step-2: map" in cell("howdah.from_items([2]).map(time.sleep).count()")[1]
 
         client.execute("sleeping.count()")
         wait_for(workers)
@@ -132,7 +135,7 @@ def test_a_notebook_runs_jobs_shows_their_output_and_interrupts_them(tmp_path, m
         assert all(map(is_gone, workers()))
         # The kernel turns down what reaches it right after an error.
         wait_for(lambda: cell("pass")[0]["status"] == "ok")
-        assert cell("howdah.from_items('abc').count()")[1] == "3"
+        assert cell("howdah.from_items('abc').count()")[1].endswith("3")
     finally:
         client.stop_channels()
         kernel.shutdown_kernel(now=True)

@@ -1,7 +1,11 @@
 """Random programs on random data must mean what they do on lists and dicts."""
 
+import json
 import os
 import random
+import subprocess
+import sys
+from collections import Counter
 from operator import add, itemgetter
 from pathlib import Path
 
@@ -114,3 +118,27 @@ def test_one_key_of_a_join_may_exceed_the_budget(is_left):
         found = (many.join(few) if is_left else few.join(many)).map(itemgetter(1)).collect()
     texts = [f"{n:0100}" for n in range(40_000)]
     assert found == ([(a, b) for a in texts for b in "ab"] if is_left else [(b, a) for b in "ab" for a in texts])
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right", "outer"])
+@pytest.mark.parametrize("is_left", [True, False])
+@pytest.mark.parametrize("partners", [0, 2])
+def test_a_join_spreads_a_hot_key_and_gives_each_pair_once(how, is_left, partners):
+    # The hot key lies in the first half alone, so some slices of the input have none of it.
+    many = [("hot" if n < 8000 else n, f"{n:01000}") for n in range(16_000)]
+    few = [("hot", str(n)) for n in range(partners)] + [(n, "x") for n in range(15_000, 17_000)]
+    sides = (many, few) if is_left else (few, many)
+    with howdah.configure(conf={"mapreduce.job.reduces": 8}):
+        found = howdah.from_items(sides[0]).join(howdah.from_items(sides[1]), how).collect()
+    assert Counter(found) == Counter(joined(*sides, how))
+    command = [Path(sys.executable).with_name("howdah"), "job", "-profile", "last", "--json"]
+    [job] = json.loads(subprocess.check_output(command))["steps"][-1]["jobs"]
+    assert (job["keys"][0][0], job["reducer_skew"] < 2) == ("hot", True)
+
+
+def test_a_sort_cuts_within_a_hot_key_and_stays_stable():
+    records = [(n % 3 and n, f"{n:0200}") for n in range(30_000)]
+    with howdah.configure(conf={"mapreduce.job.reduces": 12}):
+        howdah.from_items(records).sort_by(itemgetter(0), reverse=True).write_jsonl("out")
+    assert list(howdah.read_jsonl("out").map(tuple)) == sorted(records, key=itemgetter(0), reverse=True)
+    assert max(part.stat().st_size for part in Path("out").iterdir()) < 2 * 30_000 * 210 / 12

@@ -1,5 +1,6 @@
 """The same program on every runner. Slurm's and YARN's suites choose theirs with -m."""
 
+import json
 import os
 import re
 import shutil
@@ -49,6 +50,10 @@ def check_program(script, runner, place, *conf):
     subprocess.run([COMMAND, "fs", "-mkdir", "-p", place], check=True)
     subprocess.run([COMMAND, "fs", "-put", "text", f"{place}/in"], check=True)
     assert script(PROGRAM, runner, place, *conf) == "[('BE', (2, 'verb'))] 6\nto be or not to be True\n"
+    if runner != "yarn":
+        choice = ["-jt", runner] if ":" in runner else ["-D", f"mapreduce.framework.name={runner}"]
+        profile = json.loads(subprocess.check_output([COMMAND, "job", *choice, "-profile", "last", "--json"]))
+        assert [(step["state"], len(step["jobs"])) for step in profile["steps"]] == [("failed", 1)]
     with howdah.configure("local"):
         assert sorted(howdah.read_jsonl(f"{place}/out")) == [["BE", 2], ["NOT", 1], ["OR", 1], ["TO", 2]]
     assert ".howdah-python" not in subprocess.check_output([COMMAND, "fs", "-ls", place, "."], text=True)

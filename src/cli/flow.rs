@@ -54,7 +54,11 @@ pub fn run(context: &Context, arguments: &Arguments, output: Output) -> Result<(
         return flow.submit().and_then(|id| output.report(&id, &id));
     }
     let verbosity = if arguments.verbose { Verbosity::Full } else { Verbosity::Display };
-    let report = flow.run_showing(verbosity, |id| eprintln!("Running flow: {id}"))?;
+    let report = flow.run_showing(verbosity, |client, id| {
+        if client.hosts_jobs() {
+            eprintln!("Running flow: {id}");
+        }
+    })?;
     output.report(&report, &report)
 }
 

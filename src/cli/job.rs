@@ -1,6 +1,6 @@
 //! `howdah job`, with the verbs of `mapred job`.
 
-use howdah_core::job::{JobClient, JobId, JobStatus, RunningAttempt, TaskEvent, warn};
+use howdah_core::job::{AttemptLog, JobClient, JobId, JobStatus, RunningAttempt, TaskEvent, warn};
 use howdah_core::{Configuration, Context, Job, Result, bail, error, keys};
 use serde_json::json;
 
@@ -14,6 +14,7 @@ Usage: howdah job VERB
   -counter ID GROUP NAME    one counter's total
   -logs ID [TASK|STEP]      what the tasks wrote to stderr
   -events ID                how each attempt ended
+  -profile ID [--html FILE] where the time went, and what would make it faster
   -kill ID                  stop a job, and discard its output
   -submit FILE              run the job that a job.xml describes
 
@@ -76,7 +77,12 @@ fn about(
             output.report(&total, total)
         }
         ("logs", [] | [_]) => {
+            let running = client.status(id)?.running.into_iter().filter(|own| !own.log.is_empty());
             let mut logs = client.logs(id)?;
+            let so_far = running.filter(|own| logs.iter().all(|log| log.attempt != own.attempt));
+            let so_far: Vec<_> =
+                so_far.map(|own| AttemptLog { attempt: own.attempt, text: own.log }).collect();
+            logs.extend(so_far);
             // A flow's log starts each line with its step.
             let of_step = |text: &str| {
                 let lines = logs.iter().flat_map(|log| log.text.lines());
@@ -99,6 +105,7 @@ fn about(
                 if texts.is_empty() { "No task wrote to stderr.".into() } else { texts.join("\n") },
             )
         }
+        ("profile", words) => super::profile::run(context, client, id, words, output),
         ("events", []) => {
             let events = client.task_events(id, 0)?;
             output.report(&events, table(events.iter().map(event_row)))

@@ -12,6 +12,7 @@ mod job;
 mod links;
 mod output;
 mod plugins;
+mod profile;
 mod replay;
 mod resume;
 mod run;

@@ -56,3 +56,10 @@ fn a_flow_goes_through_the_tracker_to_one_allocation() {
         "{part}"
     );
 }
+
+#[test]
+#[ignore = "needs Slurm and Chromium"]
+fn a_jobs_page_follows_its_tasks_on_the_nodes() {
+    let _share = Cluster::new();
+    server::Tracker::start("--runner slurm -D howdah.slurm.poll=300ms").play("cluster_page.py");
+}

@@ -66,6 +66,7 @@ def a_straggler_stands_out(page: Page) -> None:
     page.get_by_role("link", name=job).click()
     expect(page.locator("h1 .badge")).to_have_text("Succeeded")
     expect(page.locator(".timeline .block")).to_have_count(12)
+    expect(page.locator("dl")).to_contain_text("Waited")
     expect(page.locator(".notable tr", has_text="slow disk")).to_contain_text("× the median")
     photograph(page, "timeline")
     page.get_by_role("link", name="Configuration").click()

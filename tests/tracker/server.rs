@@ -93,6 +93,15 @@ impl Tracker {
         fs::read_to_string(self.beside("stderr")).unwrap()
     }
 
+    /// Runs a script of this folder against it.
+    pub fn play(&self, script: &str) {
+        let python = std::env::var("HOWDAH_TEST_PYTHON").expect("run this through its suite in .ci/suites");
+        let mut command = self.program(python);
+        command.arg(format!("{}/tests/tracker/{script}", env!("CARGO_MANIFEST_DIR")));
+        command.args([HOWDAH, &self.address, &self.url]).env("HOWDAH_TOKEN", self.admin_token());
+        Ran::of(&mut command).exits(0).prints(&["passed"]);
+    }
+
     pub fn admin_token(&self) -> String {
         fs::read_to_string(self.beside("home/tracker/admin.token")).unwrap().trim().into()
     }

@@ -41,13 +41,7 @@ fn a_home_has_one_tracker() {
 #[ignore = "needs openssl"]
 fn a_job_goes_over_tls_to_a_tracker_that_is_trusted() {
     let sandbox = Sandbox::new();
-    for name in ["own", "other"] {
-        let line = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key \
-             -out {name}.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-        );
-        Ran::of(sandbox.program("openssl").args(line.split(' '))).exits(0);
-    }
+    ["own", "other"].into_iter().for_each(|name| make_certificate(&sandbox, name));
     let options = "--listen tls://127.0.0.1:0 --web tls://127.0.0.1:0 \
         --certificate ../work/own.pem --key ../work/own.key";
     let tracker = Tracker::start_in(sandbox, options);
@@ -57,4 +51,13 @@ fn a_job_goes_over_tls_to_a_tracker_that_is_trusted() {
     assert!(tracker.url.starts_with("https://"));
     let health = format!("{}/health", tracker.url);
     Ran::of(tracker.program("curl").args(["--noproxy", "*", "--cacert", "own.pem", &health])).prints(&["ok"]);
+}
+
+/// Writes `NAME.pem` and `NAME.key`.
+pub fn make_certificate(sandbox: &Sandbox, name: &str) {
+    let line = format!(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key \
+         -out {name}.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    );
+    Ran::of(sandbox.program("openssl").args(line.split(' '))).exits(0);
 }

@@ -10,8 +10,8 @@ fn the_routes_are_behind_the_tokens() {
     let (admin, bo) = (tracker.admin_token(), tracker.add_user("bo"));
     let id = tracker.submit_gated("out", "");
     let kill = format!("POST /api/jobs/{id}/kill");
-    let of_job =
-        ["", "/events", "/counters", "/conf", "/logs"].map(|part| format!("GET /api/jobs/{id}{part}"));
+    let of_job = ["", "/events", "/profile", "/counters", "/conf", "/logs"]
+        .map(|part| format!("GET /api/jobs/{id}{part}"));
     for request in of_job.iter().chain([&kill]) {
         assert_eq!(tracker.http(request, "Accept: */*").0, 401, "{request}");
         assert_eq!(tracker.http(request, &bearer(&bo)).0, 403, "{request}");
@@ -40,13 +40,14 @@ fn jobs_are_found_by_their_filters_in_both_histories() {
     let tracker = Tracker::start("-D mapred.queue.names=default,other");
     let (admin, ann) = (tracker.admin_token(), tracker.add_user("ann"));
     tracker.admin("run wordcount in a -D mapreduce.job.name=100% -D mapreduce.job.queuename=other").exits(0);
-    tracker.with_token(&ann, "streaming -D mapreduce.job.name=bad -input in -output b -mapper false");
+    tracker.with_token(&ann, "streaming -D mapreduce.job.name=Bée -input in -output b -mapper false");
     tracker.ok("run wordcount in c -D mapreduce.job.name=near");
     for (query, names) in [
-        ("", &["bad", "100%"][..]),
-        ("state=FAILED", &["bad"]),
+        ("", &["Bée", "100%"][..]),
+        ("state=FAILED", &["Bée"]),
         ("queue=other", &["100%"]),
-        ("user=ann", &["bad"]),
+        ("user=ann", &["Bée"]),
+        ("text=b%C3%89+", &["Bée"]),
         ("text=%25", &["100%"]),
         ("text=%27", &[]),
         ("before=2", &["100%"]),
@@ -55,5 +56,13 @@ fn jobs_are_found_by_their_filters_in_both_histories() {
         let jobs = tracker.api(&admin, &format!("jobs?{query}"))["jobs"].take();
         let found: Vec<_> = jobs.as_array().unwrap().iter().map(|job| &job["profile"]["name"]).collect();
         assert_eq!(json!(found), json!(names), "{query}");
+    }
+    tracker.admin("run wordcount in d -D mapreduce.job.acl-view-job=ann").exits(0);
+    for (token, query, count) in
+        [(&admin, "", 3), (&admin, "text=100%25", 1), (&ann, "", 2), (&ann, "text=word", 1)]
+    {
+        let totals = tracker.api(token, &format!("overview?{query}"))["totals"].take();
+        let counted: u64 = totals.as_array().unwrap().iter().map(|own| own["jobs"].as_u64().unwrap()).sum();
+        assert_eq!(counted, count, "{query}");
     }
 }

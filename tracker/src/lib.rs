@@ -24,6 +24,8 @@ mod web;
 pub use job::supervisor::supervise_if_asked;
 pub use server::Server;
 pub use store::users::{User, Users};
+#[doc(hidden)]
+pub use web::standalone::write_job_page;
 
 howdah_core::register_plugins!(|registry| {
     registry.add_keys(keys::ALL);

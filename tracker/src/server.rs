@@ -62,7 +62,13 @@ impl Server {
         let (address, calls) = listen(keys::LISTEN, "127.0.0.1:8021", "h2")?;
         let (web_address, pages) = listen(keys::WEB, "127.0.0.1:8088", "http/1.1")?;
         let web_url = conf.get(keys::WEB_URL)?.unwrap_or_else(|| url_of(&web_address));
-        let tracker = Tracker::open(context, settings, folder, web_url.trim().trim_end_matches('/').into())?;
+        let tracker = Tracker::open(
+            context,
+            settings,
+            folder,
+            address.to_string(),
+            web_url.trim().trim_end_matches('/').into(),
+        )?;
         Ok(Self { runtime, tracker: Arc::new(tracker), address, calls, pages, _lock: lock })
     }
 

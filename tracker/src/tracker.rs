@@ -27,6 +27,8 @@ pub struct Tracker {
     pub users: Users,
     pub programs: Programs,
     pub tickets: Tickets,
+    /// What clients give to `-jt`.
+    pub address: String,
     pub web_url: String,
     /// Found at the start, as the name of a running program is lost when an upgrade replaces its file.
     pub own_program: PathBuf,
@@ -35,7 +37,13 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn open(context: &Context, settings: Settings, folder: PathBuf, web_url: String) -> Result<Self> {
+    pub fn open(
+        context: &Context,
+        settings: Settings,
+        folder: PathBuf,
+        address: String,
+        web_url: String,
+    ) -> Result<Self> {
         let jobs_folder = folder.join("jobs");
         make_passage(&jobs_folder)?;
         Ok(Self {
@@ -45,6 +53,7 @@ impl Tracker {
             users: Users::open()?,
             programs: Programs::open(folder.join("programs"))?,
             tickets: Tickets::new(),
+            address,
             web_url,
             own_program: std::env::current_exe()?,
             jobs_folder,

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from operator import add, itemgetter
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -33,6 +34,7 @@ def main(job: str, data: str, output: str, cores: str) -> None:
         kept = read("corpus").map(orjson.loads).map(work.stripped).filter(work.is_long).map(work.by_digest)
         lines = reduced(kept, work.earlier).map(lambda pair: orjson.dumps(pair[1]).decode())
     lines.to_textfiles(f"{output}/part-*", last_endline=True)
+    Path(output, "_SUCCESS").touch()
 
 
 if __name__ == "__main__":

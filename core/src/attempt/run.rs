@@ -10,6 +10,7 @@ use super::hunt::Selected;
 use crate::base::counters::{BYTES_READ, BYTES_WRITTEN, Counters};
 use crate::base::ids::{AttemptId, TaskKind};
 use crate::contracts::committer::{AttemptOutput, CommitMessage};
+use crate::contracts::figures::{Figures, Phase};
 use crate::contracts::status::Failure;
 use crate::engine::handle::{Monitor, Task};
 use crate::engine::log::last_lines;
@@ -17,14 +18,21 @@ use crate::engine::map_reduce::Engine;
 use crate::engine::parts::Parts;
 use crate::engine::pipeline::Stage;
 use crate::engine::staged::StagedJob;
+use crate::format::{Cuts, sample::share_of};
 use crate::format::{FileRange, Split, SplitReader};
 use crate::fs::FsPath;
+use crate::fs::{FileKind, FileStatus};
 use crate::record::{Batch, RecordSource, RecordTypes};
 use crate::shuffle::MapOutput;
 use crate::{Cancel, Error, Result, error};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 /// How many of a split's ranges a failure lists.
 const RANGES_SHOWN: usize = 3;
+/// A map's figures name its input if it took this long, or is among this many first ones.
+const WORTH_NAMING: Duration = Duration::from_millis(200);
+const ALWAYS_NAMED: usize = 1000;
 
 /// What to run. It can be serialised if its map outputs are files.
 #[derive(Clone, Serialize, Deserialize)]
@@ -81,6 +89,10 @@ pub struct TaskReport {
     pub log: String,
     /// The last status that it set.
     pub status: Option<String>,
+    /// What it measured, for a profile.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub figures: Option<Box<Figures>>,
 }
 
 impl StagedJob {
@@ -91,12 +103,13 @@ impl StagedJob {
             Ok(task) => Arc::new(task),
             Err(cause) => return self.failed(&request.attempt, cause, String::new()),
         };
-        let own = request.clone();
+        let (own, start) = (request.clone(), Instant::now());
         let result = self.watched(&task, move |job, task| job.attempt(task, &own));
         let (log, status) = (task.log.lock().take_text(), task.status.lock().take());
+        let figures = Some(self.figures_of(&task, start.elapsed()).into());
         match result {
-            Ok(outcome) => TaskReport { result: Ok(outcome), log, status },
-            Err(cause) => TaskReport { status, ..self.failed(&request.attempt, cause, log) },
+            Ok(outcome) => TaskReport { result: Ok(outcome), log, status, figures },
+            Err(cause) => TaskReport { status, figures, ..self.failed(&request.attempt, cause, log) },
         }
     }
 
@@ -122,7 +135,30 @@ impl StagedJob {
         let (input, more_input) = self.input_of(attempt);
         let failure =
             Failure { cause, attempt: Some(attempt.clone()), input, more_input, stderr: last_lines(&log) };
-        TaskReport { result: Err(failure), log, status: None }
+        TaskReport { result: Err(failure), log, status: None, figures: None }
+    }
+
+    fn figures_of(&self, task: &Task, time: Duration) -> Figures {
+        let mut figures = std::mem::take(&mut *task.figures.lock());
+        (figures.millis, figures.cores) = (task.stopwatch.millis(time), self.threads() as u16);
+        let Some(split) = task.split() else { return figures };
+        figures.bytes = split.bytes();
+        if time >= WORTH_NAMING || task.attempt().task().index() < ALWAYS_NAMED {
+            let details = figures.details.get_or_insert_default();
+            details.input = self.input_of(task.attempt()).0;
+            details.uncut = (time >= WORTH_NAMING).then(|| self.why_uncut(split)).flatten();
+        }
+        figures
+    }
+
+    fn why_uncut(&self, split: &Split) -> Option<String> {
+        let [range] = &split.ranges[..] else { return None };
+        let file = (range.len == range.file_len)
+            .then(|| FileStatus::new(range.path.clone(), FileKind::File, range.len))?;
+        match self.sources[range.source].format.cuts(&self.context, &file) {
+            Ok(Cuts::Nowhere(reason)) => Some(reason.to_string()),
+            _ => None,
+        }
     }
 
     /// Merges each of `members`, neighbours in input order, and writes them to one file that is named after `stem`.
@@ -188,23 +224,30 @@ impl StagedJob {
             Some(split) => self.map(task, split, request)?,
             None => self.reduce(task, request).map(|()| None)?,
         };
-        let written = task.parts.close()?;
+        let written = task.stopwatch.time(Phase::Writing, || task.parts.close())?;
         task.builtin.lock().count_bytes(BYTES_WRITTEN, self.output.scheme(), written);
         Ok(TaskOutcome {
             counters: task.counters(),
             map_output,
-            commit: task.pulse.excused(|| task.parts.output.prepare())?,
+            commit: task
+                .pulse
+                .excused(|| task.stopwatch.time(Phase::Commit, || task.parts.output.prepare()))?,
         })
     }
 
     fn map(&self, task: &Task, split: &Split, request: &TaskRequest) -> Result<Option<MapOutput>> {
         let skipped = task.pulse.excused(|| culprit::set_aside(self, task, split, request.may_skip))?;
-        let mut reader = Progress { task, reader: self.reader_of(split), total: split.bytes() };
+        let mut reader = Progress {
+            task,
+            reader: self.reader_of(split),
+            total: split.bytes(),
+            of_job: self.input_order().bytes_around(split),
+        };
         let (mapper, mut input) = (self.mapper_of(split), Selected::new(&mut reader, 0..u64::MAX, &skipped));
         let output = if task.reduces == 0 {
             let mut part = task.parts.main(mapper.output_types().unwrap_or(RecordTypes::LINES))?;
             Engine::map_into(task, mapper, &mut input, &mut part)?;
-            part.close()?;
+            task.stopwatch.time(Phase::Writing, || part.close())?;
             None
         } else {
             Some(self.engine.map(task, mapper, &mut input, split.place(), request.is_merged_later)?)
@@ -217,7 +260,7 @@ impl StagedJob {
                 let publish = || {
                     self.publish(&folder.join(&task.attempt().to_string()), &[vec![output]], task.cancel())
                 };
-                Ok(task.pulse.excused(publish)?.pop())
+                Ok(task.pulse.excused(|| task.stopwatch.time(Phase::Shuffle, publish))?.pop())
             }
             (output, _) => Ok(output),
         }
@@ -233,7 +276,7 @@ impl StagedJob {
             (self.threads() / request.sharers.max(1)).max(1),
             &mut part,
         )?;
-        part.close()
+        task.stopwatch.time(Phase::Writing, || part.close())
     }
 }
 
@@ -241,11 +284,15 @@ struct Progress<'a> {
     task: &'a Task,
     reader: SplitReader,
     total: u64,
+    /// The job's bytes before the split, and in all.
+    of_job: (u64, u64),
 }
 
 impl RecordSource for Progress<'_> {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         self.task.set_progress(self.reader.bytes_read(), self.total);
+        let read = self.of_job.0 + self.reader.bytes_read().min(self.total);
+        self.task.input_share.0.fetch_max(share_of(read, self.of_job.1), Relaxed);
         self.reader.fill(batch)
     }
 }

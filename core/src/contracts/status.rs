@@ -1,11 +1,13 @@
 //! What a runner reports about its jobs.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::figures::{Figures, FlowStep};
 use crate::base::clock::now;
-use crate::base::ids::{AttemptId, JobId};
+use crate::base::ids::{AttemptId, JobId, TaskKind};
 use crate::format::FileRange;
 use crate::fs::FsPath;
 use crate::{Configuration, Error, Result, keys};
@@ -123,6 +125,24 @@ impl JobStatus {
             running: Vec::new(),
         }
     }
+
+    /// Names the attempt that has run longest, if it is one of the last of its phase and has run for a while.
+    #[doc(hidden)]
+    pub fn held_up_by(&self) -> Option<String> {
+        let oldest = self.running.first().filter(|own| own.age >= 2000 && own.steps.is_none())?;
+        let (tasks, share) = match oldest.attempt.task().kind() {
+            TaskKind::Map => (self.profile.maps, self.map_progress),
+            TaskKind::Reduce => (self.profile.reduces, self.reduce_progress),
+        };
+        let input = oldest.input.first().map(|range| format!(", on {}", range.path.name().escape_debug()));
+        let text = format!(
+            "{} for {} s{}",
+            oldest.attempt.task().short(),
+            oldest.age / 1000,
+            input.unwrap_or_default()
+        );
+        ((1.0 - share) * tasks as f32 <= self.running.len() as f32 + 0.01).then_some(text)
+    }
 }
 
 /// An attempt that is under way.
@@ -145,6 +165,13 @@ pub struct RunningAttempt {
     pub progress: f32,
     /// The latest status that it set.
     pub message: Option<String>,
+    /// The end of its log so far. Only the oldest attempts of a job have it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
+    /// If it drives a flow.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Arc<[FlowStep]>>,
 }
 
 impl RunningAttempt {
@@ -159,6 +186,8 @@ impl RunningAttempt {
             age: now().saturating_sub(started),
             progress: 0.0,
             message: None,
+            log: String::new(),
+            steps: None,
         }
     }
 }
@@ -235,12 +264,16 @@ pub struct TaskEvent {
     pub message: Option<String>,
     /// Why it failed.
     pub cause: Option<Error>,
+    /// What it measured, for a profile.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub figures: Option<Box<Figures>>,
 }
 
 impl TaskEvent {
     /// An attempt that ended in `state` just now.
     pub fn new(attempt: AttemptId, state: State, started: u64) -> Self {
-        Self { attempt, state, started, finished: now(), message: None, cause: None }
+        Self { attempt, state, started, finished: now(), message: None, cause: None, figures: None }
     }
 }
 

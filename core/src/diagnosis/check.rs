@@ -128,7 +128,7 @@ impl<F: Fn(Findings) + Send + Sync + 'static> TaskLauncher for Checker<F> {
     fn launch(&self, _: &StagedJob, _: &TaskRequest, _: &Monitor) -> TaskReport {
         let outcome =
             TaskOutcome { counters: Counters::default(), map_output: None, commit: CommitMessage::default() };
-        TaskReport { result: Ok(outcome), log: String::new(), status: None }
+        TaskReport { result: Ok(outcome), log: String::new(), status: None, figures: None }
     }
 
     fn commit(&self, job: &StagedJob, _: &[CommitMessage]) -> Result<()> {

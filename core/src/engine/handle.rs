@@ -11,8 +11,11 @@ use parking_lot::Mutex;
 use super::log::{Log, for_terminal};
 use super::parts::Parts;
 use super::pulse::Pulse;
+use super::stopwatch::Stopwatch;
 use crate::base::counters::Counters;
 use crate::base::ids::AttemptId;
+use crate::contracts::figures::{Figures, FlowStep};
+use crate::contracts::status::RunningAttempt;
 use crate::format::Split;
 use crate::fs::FsPath;
 use crate::staging::shipping::Shipped;
@@ -22,6 +25,8 @@ const COUNTERS_MAX: &str = "mapreduce.job.counters.max";
 /// Hadoop's default of 120 refuses ordinary jobs; this only bounds the memory.
 const MANY_COUNTERS: usize = 10_000;
 const LONGEST_COUNTER_NAME: usize = 1024;
+/// How much of the end of a running attempt's log is shown.
+const LIVE_LOG: usize = 4 << 10;
 
 type Listener = dyn Fn(f32, Option<&str>) + Send + Sync;
 
@@ -31,12 +36,20 @@ pub struct Monitor {
     cancel: Cancel,
     listener: Option<Arc<Listener>>,
     echoes_log: bool,
+    live: Arc<Mutex<Live>>,
+}
+
+/// What an attempt has to show, for whoever asks.
+#[derive(Default)]
+struct Live {
+    log: Vec<u8>,
+    steps: Option<Arc<[FlowStep]>>,
 }
 
 impl Monitor {
     /// `listener` gets the done share, from 0 to 1, at each hundredth and with each new status.
     pub fn new(cancel: Cancel, listener: impl Fn(f32, Option<&str>) + Send + Sync + 'static) -> Self {
-        Self { cancel, listener: Some(Arc::new(listener)), echoes_log: false }
+        Self { cancel, listener: Some(Arc::new(listener)), ..Self::default() }
     }
 
     /// Only listens for Ctrl-C.
@@ -52,6 +65,16 @@ impl Monitor {
     /// The request that stops the attempt.
     pub fn cancel(&self) -> &Cancel {
         &self.cancel
+    }
+
+    /// Fills in the end of the attempt's log, and its flow's steps.
+    #[doc(hidden)]
+    pub fn show(&self, running: &mut RunningAttempt) {
+        let Live { log, steps } = &*self.live.lock();
+        let cut = log.len().saturating_sub(LIVE_LOG);
+        let line = memchr::memchr(b'\n', &log[cut..]).filter(|end| cut > 0 && cut + end + 1 < log.len());
+        running.log = String::from_utf8_lossy(&log[line.map_or(cut, |end| cut + end + 1)..]).into();
+        running.steps = steps.clone();
     }
 
     /// Tells the runner how far the attempt is.
@@ -72,6 +95,18 @@ impl Counter {
     }
 }
 
+/// How much of the job's whole input, in input order, lies before what a map is reading: out of 2³².
+#[doc(hidden)]
+#[derive(Clone, Default)]
+pub struct InputShare(pub(crate) Arc<AtomicU32>);
+
+impl InputShare {
+    /// It never falls while the map runs.
+    pub fn get(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
+}
+
 /// One attempt at a task, as the job's code sees it.
 pub struct Task {
     context: Context,
@@ -81,6 +116,10 @@ pub struct Task {
     monitor: Monitor,
     _stops_with_monitor: CancelGuard,
     percent: AtomicU32,
+    #[doc(hidden)]
+    pub input_share: InputShare,
+    pub(crate) stopwatch: Stopwatch,
+    pub(crate) figures: Mutex<Figures>,
     pub(crate) pulse: Pulse,
     pub(crate) reduces: usize,
     pub(crate) parts: Parts,
@@ -109,6 +148,9 @@ impl Task {
             _stops_with_monitor: monitor.cancel.on_request(move || own_cancel.request()),
             monitor: Monitor { cancel, ..monitor.clone() },
             percent: AtomicU32::new(0),
+            input_share: InputShare::default(),
+            stopwatch: Stopwatch::default(),
+            figures: Mutex::default(),
             pulse: Pulse::default(),
             reduces,
             parts,
@@ -202,6 +244,18 @@ impl Task {
             drop(std::io::stderr().write_all(text));
         }
         self.log.lock().append(text);
+        let shown = &mut self.monitor.live.lock().log;
+        shown.extend_from_slice(&text[text.len().saturating_sub(2 * LIVE_LOG)..]);
+        if shown.len() > 4 * LIVE_LOG {
+            shown.drain(..shown.len() - 2 * LIVE_LOG);
+        }
+    }
+
+    /// Says where the steps stand of the flow that the task drives.
+    #[doc(hidden)]
+    pub fn set_steps(&self, steps: Arc<[FlowStep]>) {
+        self.monitor.live.lock().steps = Some(steps.clone());
+        self.figures.lock().details.get_or_insert_default().steps = Some(steps);
     }
 
     /// Says how far the task is.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::handle::Task;
 use super::parallel::{Closed, in_key_order};
 use super::pipeline::{Combine, Identity, Pipeline, Stage};
+use super::sketch::Sketch;
 use crate::base::counters::*;
-use crate::record::{Batch, BatchView, RecordSink, RecordSource, Span};
+use crate::contracts::figures::Phase;
+use crate::record::{Batch, BatchView, RecordSink, RecordSource};
 use crate::shuffle::combine::Operator;
 use crate::shuffle::ordering::Ordering;
 use crate::shuffle::{Collector, MapOutput, Partition, Shuffle};
@@ -39,10 +41,19 @@ impl Engine {
         input: &mut dyn RecordSource,
         output: &mut dyn RecordSink,
     ) -> Result<()> {
-        let (mut input, mut output) = (Metered::new(task, input), Metered::new(task, output));
-        let mut operator = mapper.start(task)?;
-        operator.process(&mut input, &mut output)?;
-        operator.finish(&mut output)?;
+        Self::run_mapper(task, mapper, input, &mut Metered::new(task, Phase::Writing, output))
+    }
+
+    fn run_mapper(
+        task: &Task,
+        mapper: &dyn Stage,
+        input: &mut dyn RecordSource,
+        output: &mut Metered<'_, dyn RecordSink + '_>,
+    ) -> Result<()> {
+        let mut input = Metered::new(task, Phase::Reading, input);
+        let mut operator = task.stopwatch.time(Phase::Start, || mapper.start(task))?;
+        operator.process(&mut input, output)?;
+        operator.finish(output)?;
         let mut counters = task.builtin.lock();
         counters.count(MAP_INPUT_RECORDS, input.records);
         counters.count(MAP_OUTPUT_RECORDS, output.records);
@@ -66,9 +77,18 @@ impl Engine {
         };
         let mut collector = Collector::new(&self.shuffle, &self.ordering, fold, combiner)?;
         collector.is_merged_later = is_merged_later;
-        Self::map_into(task, mapper, input, &mut collector)?;
+        let mut output = Metered::new(task, Phase::Sort, &mut collector as &mut dyn RecordSink);
+        output.sketch = Some(Sketch::new());
+        Self::run_mapper(task, mapper, input, &mut output)?;
+        if let Some(keys) = output
+            .sketch
+            .map(|own| own.commonest(&*self.ordering.partitioner))
+            .filter(|keys| !keys.is_empty())
+        {
+            task.figures.lock().details.get_or_insert_default().keys = keys;
+        }
         let mut counters = Counters::default();
-        let output = collector.finish(place, &mut counters)?;
+        let output = task.stopwatch.time(Phase::Sort, || collector.finish(place, &mut counters))?;
         counters.count(MAP_OUTPUT_MATERIALIZED_BYTES, output.len());
         task.builtin.lock().merge(&counters);
         Ok(output)
@@ -89,12 +109,14 @@ impl Engine {
         threads: usize,
         output: &mut dyn RecordSink,
     ) -> Result<()> {
-        let mut partition = self.gather(task, maps)?;
+        let mut partition = task.stopwatch.time(Phase::Shuffle, || self.gather(task, maps))?;
         if threads > 1 && partition.may_be_cut(&self.shuffle) {
-            partition.cut()?;
+            task.stopwatch.time(Phase::Shuffle, || partition.cut())?;
         }
+        task.stopwatch.reassign(Phase::Shuffle, Phase::ExtraPasses, partition.extra_passes.as_nanos() as u64);
+        task.figures.lock().bytes = partition.bytes;
         let (partition, reducer) = (&partition, self.reducer());
-        let mut output = Metered::new(task, output);
+        let mut output = Metered::new(task, Phase::Writing, output);
         let mut run = |operator: &mut dyn Operator, source: &mut dyn RecordSource| {
             operator.process(&mut Accounted { task, partition, source }, &mut output)?;
             if reducer.is_stateless() { operator.finish(&mut Closed) } else { operator.finish(&mut output) }
@@ -103,6 +125,7 @@ impl Engine {
         if partition.ranges() == 1 {
             run(&mut *reducer.start(task)?, &mut partition.range(0)?)?;
         } else if reducer.is_stateless() {
+            task.figures.lock().is_parallel = true;
             // A retry then has to run the maps again, so only a first attempt does it.
             let is_only_reader = self.ordering.partitions == 1 && task.attempt().number() == 0;
             let frees_input = is_only_reader && partition.bytes >= WORTH_FREEING;
@@ -135,21 +158,23 @@ impl Engine {
 /// Counts what passes, and stops when the attempt is cancelled.
 struct Metered<'a, T: ?Sized> {
     task: &'a Task,
+    phase: Phase,
+    sketch: Option<Sketch>,
     inner: &'a mut T,
     records: u64,
     bytes: u64,
 }
 
 impl<'a, T: ?Sized> Metered<'a, T> {
-    fn new(task: &'a Task, inner: &'a mut T) -> Self {
-        Self { task, inner, records: 0, bytes: 0 }
+    fn new(task: &'a Task, phase: Phase, inner: &'a mut T) -> Self {
+        Self { task, phase, sketch: None, inner, records: 0, bytes: 0 }
     }
 }
 
 impl RecordSource for Metered<'_, dyn RecordSource + '_> {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         self.task.cancel().check()?;
-        let is_filled = self.inner.fill(batch)?;
+        let is_filled = self.task.stopwatch.time(self.phase, || self.inner.fill(batch))?;
         self.records += batch.len() as u64;
         self.task.pulse.beat();
         Ok(is_filled)
@@ -157,7 +182,9 @@ impl RecordSource for Metered<'_, dyn RecordSource + '_> {
 }
 
 impl<T: ?Sized> Metered<'_, T> {
-    fn count_written(&mut self, spans: &[Span]) -> Result<()> {
+    fn count_written(&mut self, batch: BatchView<'_>) -> Result<()> {
+        let spans = batch.spans;
+        self.sketch.iter_mut().for_each(|sketch| sketch.see(batch));
         self.records += spans.len() as u64;
         self.task.pulse.beat();
         let lengths =
@@ -169,13 +196,13 @@ impl<T: ?Sized> Metered<'_, T> {
 
 impl RecordSink for Metered<'_, dyn RecordSink + '_> {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
-        self.count_written(&batch.spans)?;
-        self.inner.write(batch)
+        self.count_written(batch.view())?;
+        self.task.stopwatch.time(self.phase, || self.inner.write(batch))
     }
 
     fn write_view(&mut self, view: BatchView<'_>, spare: &mut Batch) -> Result<()> {
-        self.count_written(view.spans)?;
-        self.inner.write_view(view, spare)
+        self.count_written(view)?;
+        self.task.stopwatch.time(self.phase, || self.inner.write_view(view, spare))
     }
 }
 
@@ -189,7 +216,7 @@ struct Accounted<'a> {
 impl RecordSource for Accounted<'_> {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         self.task.cancel().check()?;
-        let is_filled = self.source.fill(batch)?;
+        let is_filled = self.task.stopwatch.time(Phase::Shuffle, || self.source.fill(batch))?;
         let (read, due) = (self.partition.read_so_far().0, self.partition.records());
         self.task.set_progress(read, due);
         self.task.pulse.beat();

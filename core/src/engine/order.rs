@@ -8,6 +8,8 @@ pub(crate) struct InputOrder {
     places: Vec<(u64, u64)>,
     /// For each map task, the one that follows it. Empty if two have one place.
     pub successors: Vec<Option<u32>>,
+    /// For each place, the bytes of the splits before it; and then those of all.
+    bytes_before: Vec<u64>,
 }
 
 impl InputOrder {
@@ -20,7 +22,17 @@ impl InputOrder {
             successors.resize(tasks.len(), None);
             tasks.windows(2).for_each(|pair| successors[pair[0] as usize] = Some(pair[1]));
         }
-        Self { places, successors }
+        let sums = tasks.iter().scan(0, |sum, &task| {
+            *sum += splits[task as usize].bytes();
+            Some(*sum)
+        });
+        Self { places, successors, bytes_before: [0].into_iter().chain(sums).collect() }
+    }
+
+    /// The bytes of the job's input that come before `split`, and those of all of it.
+    pub fn bytes_around(&self, split: &Split) -> (u64, u64) {
+        let before = self.places.partition_point(|&place| place < split.place());
+        (self.bytes_before[before], self.bytes_before[self.places.len()])
     }
 
     /// Refuses outputs that leave out a map task, or hold one twice.

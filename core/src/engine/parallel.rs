@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 use super::catch::catch;
 use super::handle::Task;
 use super::pipeline::Stage;
+use super::stopwatch::Stopwatch;
+use crate::contracts::figures::Phase;
 use crate::record::{Batch, RecordSink, RecordSource};
 use crate::shuffle::Partition;
 use crate::shuffle::combine::Operator;
@@ -34,6 +36,7 @@ pub(crate) fn in_key_order(
     let (turns, waiting) = sync_channel(2 * workers);
     let queue = Mutex::new((0..partition.ranges(), Some(turns)));
     let spare = Mutex::new(Vec::new());
+    let (ranges_watch, waited_before) = (Stopwatch::default(), task.stopwatch.nanos(Phase::Shuffle));
     // Taking a range and joining the line are one step, which keeps the line in key order.
     let claim = || {
         let (ranges, turns) = &mut *queue.lock();
@@ -44,7 +47,11 @@ pub(crate) fn in_key_order(
     };
     let work = |mut operator: Box<dyn Operator + '_>| {
         while let Some((range, mut sink)) = claim() {
-            let done = catch(|| operator.process(&mut partition.range(range)?, &mut sink));
+            let done = catch(|| {
+                let mut merged = Timed(&ranges_watch, partition.range(range)?);
+                let mut sink = Timed(&ranges_watch, &mut sink);
+                ranges_watch.time(Phase::Code, || operator.process(&mut merged, &mut sink))
+            });
             let has_failed = done.is_err();
             if sink.sender.send(done.map(|()| None)).is_err() || has_failed {
                 return Ok(());
@@ -53,7 +60,7 @@ pub(crate) fn in_key_order(
         catch(|| operator.finish(&mut Closed))
     };
     let operators = (0..workers).map(|_| inner.start(task)).collect::<Result<Vec<_>>>()?;
-    std::thread::scope(|scope| {
+    let ended = std::thread::scope(|scope| {
         let threads: Vec<_> = operators.into_iter().map(|operator| scope.spawn(|| work(operator))).collect();
         // Freeing a spill can wait for the disk, and `consume` is the one step that cannot be shared out.
         let (done, all_done) = channel();
@@ -62,7 +69,27 @@ pub(crate) fn in_key_order(
         let consumed = catch(|| consume(&mut InOrder { waiting, current: None, spare: &spare, done }));
         let ended = threads.into_iter().map(|thread| thread.join().unwrap_or_else(|_| Err(lost_worker())));
         ended.fold(consumed, Result::and)
-    })
+    });
+    // The time for which `consume` waited is shared out as those threads spent theirs.
+    let [all, merging, stalled] =
+        [Phase::Code, Phase::Shuffle, Phase::Writing].map(|phase| ranges_watch.nanos(phase) as f64);
+    let waited = (task.stopwatch.nanos(Phase::Shuffle) - waited_before) as f64;
+    task.stopwatch.reassign(Phase::Shuffle, Phase::Code, (waited * (1.0 - merging / (all - stalled))) as u64);
+    ended
+}
+
+struct Timed<'a, T>(&'a Stopwatch, T);
+
+impl<T: RecordSource> RecordSource for Timed<'_, T> {
+    fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
+        self.0.time(Phase::Shuffle, || self.1.fill(batch))
+    }
+}
+
+impl<T: RecordSink> RecordSink for Timed<'_, &mut T> {
+    fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        self.0.time(Phase::Writing, || self.1.write(batch))
+    }
 }
 
 fn lost_worker() -> crate::Error {

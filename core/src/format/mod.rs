@@ -5,7 +5,7 @@ mod encoding;
 mod input;
 mod listing;
 mod output;
-mod sample;
+pub(crate) mod sample;
 mod source;
 mod split;
 mod split_reader;

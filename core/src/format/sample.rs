@@ -6,17 +6,25 @@ use crate::{Context, Result};
 
 const PROBE_BYTES: u64 = 64 << 10;
 
+/// `part` of `total`, out of 2³².
+pub(crate) fn share_of(part: u64, total: u64) -> u32 {
+    (part as f64 / total.max(1) as f64 * f64::from(u32::MAX)) as u32
+}
+
 /// Visits a batch at each of up to `probes` even places. They depend on the files alone, and not on the splits.
+///
+/// With each comes the share of the input that lies before it.
 #[doc(hidden)]
 pub fn sample_input(
     context: &Context,
     probes: u64,
-    mut visit: impl FnMut(&mut Batch) -> Result<()>,
+    mut visit: impl FnMut(&mut Batch, u32) -> Result<()>,
 ) -> Result<()> {
     let (files, sources) = (InputFile::list(context)?, Source::all(context)?);
-    let step = (files.iter().map(|file| file.status().len).sum::<u64>() / probes).max(PROBE_BYTES);
+    let total = files.iter().map(|file| file.status().len).sum::<u64>();
+    let step = (total / probes).max(PROBE_BYTES);
     let mut batch = Batch::default();
-    let mut offset = 0;
+    let (mut offset, mut before) = (0, 0);
     for file in &files {
         let len = file.status().len;
         while offset < len {
@@ -29,10 +37,10 @@ pub fn sample_input(
             };
             let mut reader = SplitReader::new(context, sources[range.source].format.clone(), vec![range]);
             while reader.refill(&mut batch)? && batch.is_empty() {}
-            visit(&mut batch)?;
+            visit(&mut batch, share_of(before + offset, total))?;
             offset += step;
         }
-        offset -= len;
+        (offset, before) = (offset - len, before + len);
     }
     Ok(())
 }

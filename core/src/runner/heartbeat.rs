@@ -9,6 +9,8 @@ use crate::journal::{MAPS, REDUCES, attempt_of};
 
 /// A status lists the oldest running attempts, up to this many.
 const MOST_LISTED: usize = 1000;
+/// So many of them keep the ends of their logs.
+const MOST_LOGS: usize = 32;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Heartbeat {
@@ -41,5 +43,6 @@ pub(super) fn show(status: &mut JobStatus, coordinator: &Coordinator, heartbeats
     running.sort_by_key(|own| own.started);
     running.truncate(MOST_LISTED);
     running.iter_mut().for_each(|own| own.age = now().saturating_sub(own.started));
+    running.iter_mut().skip(MOST_LOGS).for_each(|own| own.log = String::new());
     status.running = running;
 }

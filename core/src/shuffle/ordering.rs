@@ -15,6 +15,13 @@ const MAX_REDUCES: usize = 100_000;
 pub trait Partitioner: Send + Sync {
     /// The record's reducer, below `partitions`. It is asked only when there are several.
     fn partition(&self, types: RecordTypes, key: &[u8], value: &[u8], partitions: usize) -> Result<usize>;
+
+    /// How a profile shows a key, or the part of it that makes a group. None for one that is not the user's.
+    #[doc(hidden)]
+    fn key_text(&self, types: RecordTypes, key: &[u8]) -> Option<Vec<u8>> {
+        let mut text = Vec::new();
+        types.key.write_text(&mut text, key).ok().map(|()| text)
+    }
 }
 
 impl PluginKind for dyn Partitioner {

@@ -1,6 +1,7 @@
 //! A reducer's input: its segments, cut into ranges of keys that can be merged apart from each other.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use super::cursor::Window;
 use super::digit::DUPLICATE;
@@ -25,6 +26,8 @@ pub struct Partition {
     /// What was fetched for it, and how often storage was asked.
     pub bytes: u64,
     pub reads: usize,
+    /// How long it took to merge its segments down to as many as the budget can read at once.
+    pub extra_passes: Duration,
     /// The keys at which ranges start, but for the first.
     cuts: Vec<Vec<u8>>,
     /// For each segment and cut: the last indexed block that starts below the cut, and the first that does not.
@@ -51,9 +54,13 @@ impl Partition {
         }
         let shape = common_shape(outputs.iter().copied())?;
         let Fetched { segments, reads } = fetch(shuffle, storage, &outputs, partition, cancel)?;
+        let (bytes, count, start) =
+            (segments.iter().map(|segment| segment.extent.len()).sum(), segments.len(), Instant::now());
+        let segments = shorten(shuffle, segments, shuffle.budget.per_thread, cancel)?;
         Ok(Self {
-            bytes: segments.iter().map(|segment| segment.extent.len()).sum(),
-            segments: shorten(shuffle, segments, shuffle.budget.per_thread, cancel)?,
+            bytes,
+            extra_passes: if segments.len() < count { start.elapsed() } else { Duration::ZERO },
+            segments,
             shape,
             reads,
             cuts: Vec::new(),

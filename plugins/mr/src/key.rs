@@ -99,6 +99,47 @@ pub fn hash(key: &[u8], mut count: usize) -> u32 {
     ((hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
+/// The first `count` values of a key, for people.
+pub fn text(mut key: &[u8], count: usize) -> Vec<u8> {
+    let mut values = Vec::new();
+    while let Some(&first) = key.first().filter(|_| values.len() < count) {
+        let end = if first > 127 { 255 } else { 0 };
+        let (value, rest) =
+            key.split_at(key.iter().position(|&byte| byte == end).map_or(key.len(), |at| at + 1));
+        let plain: Vec<u8> = value.iter().take_while(|&&byte| byte != end).map(|byte| byte ^ end).collect();
+        values.push(value_text(&plain));
+        key = rest;
+    }
+    values.join(&b", "[..])
+}
+
+fn value_text(value: &[u8]) -> Vec<u8> {
+    let number = |sign: &str, bytes: Vec<u8>| {
+        let [exponent @ 28..=228, pairs @ ..] = &bytes[..] else { return "a number".into() };
+        let digits: String =
+            pairs.iter().filter_map(|pair| pair.checked_sub(1)).map(|pair| format!("{pair:02}")).collect();
+        match (digits.trim_end_matches('0'), i32::from(*exponent) - 128) {
+            (digits, whole) if whole >= digits.len() as i32 => format!("{sign}{digits:0<0$}", whole as usize),
+            (digits, whole @ 1..) => {
+                format!("{sign}{}.{}", &digits[..whole as usize], &digits[whole as usize..])
+            }
+            (digits, zeros) => format!("{sign}0.{}{digits}", "0".repeat(-zeros as usize)),
+        }
+        .into_bytes()
+    };
+    let names = ["", "null", "false", "true", "-Infinity", "", "0", "", "Infinity", "NaN", "", "[…]", "{…}"];
+    match value.split_first() {
+        Some((&tag, rest)) if tag == Tag::String as u8 => rest.into(),
+        Some((&tag, rest)) if tag == Tag::Positive as u8 => number("", rest.into()),
+        Some((&tag, rest)) if tag == Tag::Negative as u8 => {
+            number("-", rest.iter().map(|byte| !byte).collect())
+        }
+        other => other
+            .and_then(|(&tag, _)| names.get(usize::from(tag)))
+            .map_or(Vec::new(), |name| name.as_bytes().into()),
+    }
+}
+
 fn write_tag(out: &mut Vec<u8>, tag: Tag) -> bool {
     out.extend([tag as u8, 0]);
     true
@@ -225,6 +266,20 @@ fn write_time(out: &mut Vec<u8>, text: &[u8]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_is_shown_as_its_values() {
+        let (numbers, mut key) = (["1200", "-3.25", "0.007", "0", "12345678901234567891"], Vec::new());
+        for (index, number) in numbers.iter().enumerate() {
+            let start = key.len();
+            write_number(&mut key, number.as_bytes());
+            key[start..].iter_mut().filter(|_| index % 2 == 1).for_each(|byte| *byte = !*byte);
+        }
+        write_bytes(&mut key, Tag::String, "é".as_bytes());
+        write_tag(&mut key, Tag::Null);
+        assert_eq!(text(&key, 7), format!("{}, é, null", numbers.join(", ")).as_bytes());
+        assert_eq!(text(&key, 1), b"1200");
+    }
 
     fn key(value: Value<'_>, reading: Reading) -> Vec<u8> {
         let mut key = Vec::new();

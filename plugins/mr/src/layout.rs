@@ -11,18 +11,18 @@ use howdah_core::{Configuration, Context, Result, ResultExt, bail, keys};
 
 use crate::field::{Field, KeyField, Reading};
 use crate::inputs::Inputs;
+use crate::key;
 use crate::shaper::{Shaper, Work};
 use crate::spread::Spread;
 use crate::step::Step;
 use crate::{NAME, Options};
+use howdah_core::for_flows::KeySample;
 
 /// The input for which another part is worth its cost, and the most that one should have to take.
 const BYTES_A_PART: (u64, u64) = (16 << 20, 1 << 30);
 const MOST_USUAL_PARTS: u64 = 10_000;
 /// A few columns of up to this much input make few runs even in a buffer of this size, which stays in the cache.
 const SMALL_SORT: (u64, u64) = (1 << 30, 8 << 20);
-/// How many keys of a sampled batch are kept, and how many bytes of each.
-const SAMPLED: (usize, usize) = (256, 128);
 
 pub struct Layout {
     pub step: Step,
@@ -97,9 +97,14 @@ impl Layout {
             parts > 1 && step.folders.is_empty() && step.groups.is_empty() && !step.order.is_empty();
         let needs_map_first = has_ranges && !step.keys_the_input();
         step.spread = match (step.folders.len(), step.groups.len()) {
-            _ if has_ranges && !needs_map_first => Spread::Ranges(sample_bounds(context, &step, parts)?),
+            _ if has_ranges && !needs_map_first => {
+                let ranges;
+                (ranges, step.hot_keys) = sample_keys(context, &step, parts, None)?.ranges(|_, _| true);
+                Spread::Ranges(ranges)
+            }
             (0, 0) if step.order.is_empty() => Spread::Place,
-            (0, groups) => Spread::Hash(groups),
+            (0, 0) => Spread::Hash(0),
+            (0, _) => spread_of_groups(context, &step, parts),
             _ => Spread::Hash(1),
         };
         Ok(Self { step, parts, needs_map_first, workers, weight })
@@ -264,17 +269,29 @@ fn names_in(schema: &Schema) -> Vec<String> {
     names
 }
 
-/// Keys that cut a sample of the input into even parts.
-fn sample_bounds(context: &Context, step: &Step, parts: usize) -> Result<KeyRanges> {
-    let mut shaper = Shaper::new(context, step, Work { picks_columns: false, makes_keys: true }, [0; 4]);
-    let (mut keys, mut keyed) = (Vec::new(), Batch::default());
-    sample_input(context, (4 * parts as u64).min(1000), |batch| {
+/// A sample of the input's keys, or of the hashes of their first `groups` values.
+fn sample_keys(context: &Context, step: &Step, parts: usize, groups: Option<usize>) -> Result<KeySample> {
+    let mut shaper = Shaper::new(context, step, Work { picks_columns: true, makes_keys: true }, [0; 4]);
+    let mut keyed = Batch::default();
+    KeySample::of_input(context, parts, |batch| {
         keyed.clear();
         shaper.shape(batch, &mut keyed)?;
-        let kept = keyed.records().step_by(keyed.len().div_ceil(SAMPLED.0).max(1));
-        keys.extend(kept.map(|record| record.key()[..record.key().len().min(SAMPLED.1)].to_vec()));
+        batch.clear();
+        for record in keyed.records() {
+            let hash = groups.map(|count| key::hash(record.key(), count).to_be_bytes());
+            batch.push(hash.as_ref().map_or(record.key(), |hash| hash), record.value());
+        }
         Ok(())
-    })?;
-    keys.sort_unstable();
-    Ok(KeyRanges::new((1..parts).filter_map(|part| keys.get(part * keys.len() / parts)).cloned().collect()))
+    })
+}
+
+/// By hash, unless a group is so large that it should have a part to itself.
+fn spread_of_groups(context: &Context, step: &Step, parts: usize) -> Spread {
+    let count = step.groups.len();
+    let can_look = parts > 1 && step.keys_the_input() && step.sides.is_empty();
+    // The job itself reports a bad record, or leaves it out.
+    match can_look.then(|| sample_keys(context, step, parts, Some(count))) {
+        Some(Ok(sample)) if sample.is_skewed() => Spread::Weighed(count, sample.ranges(|_, _| false).0),
+        _ => Spread::Hash(count),
+    }
 }

@@ -63,7 +63,7 @@ pub fn register(registry: &mut Registry) -> Result<()> {
             |context| Ok(Arc::new(formats::Lines::new(context)?)),
         ),
         Plugin::new::<dyn Partitioner>(NAME, "for `howdah mr`: by group, by range or by place", |context| {
-            Ok(Arc::new(Step::of(context.conf())?.spread))
+            Ok(Arc::new(Step::of(context.conf())?))
         }),
         Plugin::new::<dyn OutputCommitter>(
             NAME,

@@ -50,7 +50,7 @@ pub fn stated(step: &Step, inputs: &Inputs) -> Result<Option<Schema>> {
 pub fn guess(context: &Context, step: &Step, need: SchemaNeed) -> Result<Schema> {
     let mut shaper = Shaper::new(context, step, Work { picks_columns: true, makes_keys: false }, [0; 4]);
     let (mut survey, mut shaped) = (Survey::new(context, need)?, Batch::default());
-    sample_input(context, PROBES, |batch| {
+    sample_input(context, PROBES, |batch, _| {
         shaped.clear();
         shaper.shape(batch, &mut shaped).and_then(|()| survey.add(&shaped))
     })?;

@@ -2,6 +2,7 @@
 
 use std::collections::BinaryHeap;
 
+use howdah_core::for_flows::{HotKeys, InputShare};
 use howdah_core::job::Counters;
 use howdah_core::record::{Batch, DataType, RecordSource, RecordTypes, append_part};
 use howdah_core::table::{JsonKind, Place, write_between_tabs, write_folder_name, write_json_string};
@@ -27,6 +28,8 @@ pub struct Shaper {
     context: Context,
     picker: Picker,
     pub census: Census,
+    /// How far its task has read, which chooses a hot key's slice.
+    pub input_share: InputShare,
     /// The place of each column's value, and what stands before it.
     columns: Vec<(usize, Vec<u8>)>,
     keeps_names: bool,
@@ -45,6 +48,7 @@ struct KeyMaker {
     folders: Vec<(usize, String)>,
     /// Each field, with the number of its values that were no numbers.
     fields: Vec<(usize, KeyField, i64)>,
+    hot_keys: HotKeys,
     /// A limit, and the smallest keys so far.
     ranking: Option<(usize, BinaryHeap<Vec<u8>>)>,
 }
@@ -70,6 +74,7 @@ impl Shaper {
             fields: (step.groups.iter().chain(&step.order))
                 .map(|key| (picker.add(&key.field), key.clone(), 0))
                 .collect(),
+            hot_keys: step.hot_keys.clone(),
             ranking: step.limit.filter(is_ranked).map(|limit| (limit as usize, BinaryHeap::new())),
         });
         let census = Census::new(picker.fields().len());
@@ -91,6 +96,7 @@ impl Shaper {
             prefix,
             lines,
             strays: 0,
+            input_share: InputShare::default(),
         }
     }
 
@@ -148,6 +154,11 @@ impl Shaper {
         let start = data.len();
         if let Some(key) = &mut self.key {
             key.write(data, buffer, &picked.values)?;
+            if !key.hot_keys.is_empty()
+                && let Some((_, slices)) = key.hot_keys.find(&data[start..])
+            {
+                data.extend(HotKeys::slice_at(slices, self.input_share.get()));
+            }
             if !key.may_rank(&data[start..]) {
                 data.truncate(start);
                 return Ok(());

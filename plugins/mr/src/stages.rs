@@ -54,7 +54,9 @@ impl Framed {
     fn shapers(&self, task: &Task) -> Result<(Shaper, Option<Shaper>)> {
         let (step, place) = (&self.step, spread::place_of(task)?);
         let shaper = |picks_columns, makes_keys| {
-            Shaper::new(task.context(), step, Work { picks_columns, makes_keys }, place)
+            let mut shaper = Shaper::new(task.context(), step, Work { picks_columns, makes_keys }, place);
+            shaper.input_share = task.input_share.clone();
+            shaper
         };
         let keys_first = step.has_shuffle && step.keys_the_input();
         Ok((

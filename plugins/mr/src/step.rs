@@ -1,5 +1,6 @@
 //! What the tasks of one job do, as its configuration holds it.
 
+use howdah_core::for_flows::HotKeys;
 use howdah_core::format::SchemaNeed;
 use howdah_core::fs::FsPath;
 use howdah_core::{Configuration, Result, ResultExt, bail};
@@ -43,6 +44,9 @@ pub struct Step {
     pub groups: Vec<KeyField>,
     pub order: Vec<KeyField>,
     pub spread: Spread,
+    /// The keys of a whole order that lie in several parts.
+    #[serde(default, skip_serializing_if = "HotKeys::is_empty")]
+    pub hot_keys: HotKeys,
     pub has_shuffle: bool,
     pub limit: Option<u64>,
     /// Whether the input's schema has shown that its fields exist.

@@ -20,6 +20,8 @@ pub const RECORDS: u8 = b'R';
 pub const END: u8 = b'E';
 /// The worker needs no more records.
 pub const ENOUGH: u8 = b'N';
+/// Where the steps stand.
+pub const PROGRESS: u8 = b'P';
 pub const DONE: u8 = b'D';
 /// A line of JSON, then the pickled exception.
 pub const FAILED: u8 = b'X';

@@ -12,7 +12,7 @@ use howdah_core::{Configuration, Context, Job, Pipeline, Result, bail, keys};
 
 use crate::exchange::PythonStage;
 use crate::settings::{Mapper, RUN, Run, STEP, Shuffle, Stages, Step, Work, load, tag_of, text_of};
-use crate::spread::{RANGES, Spread};
+use crate::spread::{SPREAD, Slicer, Spread};
 use crate::{NAME, items, tables};
 
 /// A function may be slow, so even this much input is worth a worker.
@@ -28,10 +28,14 @@ impl JobProgram for PythonJob {
     fn pipeline(&self, context: &Context) -> Result<Pipeline> {
         let (run, Step { code, work }) = (load::<Run>(context.conf(), RUN)?, load(context.conf(), STEP)?);
         let Work::Job(stages) = work else { bail!(Config, "{STEP} names no job") };
+        let spread = context.conf().get_raw(SPREAD)?.map(|_| Spread::of(context.conf())).transpose()?;
+        let slicer = spread
+            .filter(|own| !own.hot_keys.is_empty())
+            .map(|own| Arc::new(Slicer(own.into())) as Arc<dyn Stage>);
         let stage = |index: usize, mapper: Mapper, is_last: bool| -> Arc<dyn Stage> {
             let has_keys = !is_last || stages.output.format == items::FORMAT;
             match mapper {
-                Mapper::Identity => Arc::new(Identity),
+                Mapper::Identity => slicer.clone().unwrap_or(Arc::new(Identity)),
                 _ => Arc::new(PythonStage {
                     run: run.clone(),
                     code: code.clone(),
@@ -152,11 +156,10 @@ fn lay_out(job: &mut Job, stages: &Stages, workers: u64) -> Result<()> {
         } else if !is_kept && bytes < workers * USUAL_SHARE && !conf.is_explicit(keys::MAPS)? {
             conf.set(keys::MAPS, busy);
         }
-        if matches!(stages.shuffle, Some(Shuffle::Hash | Shuffle::Range)) {
+        if let Some(shuffle) = stages.shuffle.filter(|&own| own != Shuffle::Folder) {
+            let is_keyed = stages.mappers.iter().all(|&mapper| mapper == Mapper::Identity);
             conf.set(keys::PARTITIONER, NAME);
-        }
-        if stages.shuffle == Some(Shuffle::Range) {
-            conf.set(RANGES, text_of(&Spread::sampled(&context, parts)?)?);
+            conf.set(SPREAD, text_of(&Spread::choose(&context, shuffle, parts, is_keyed.then_some(bytes))?)?);
         }
         Ok(())
     })

@@ -29,7 +29,7 @@ howdah_core::register_plugins!(register);
 
 /// Adds the job that runs a step of Python.
 pub fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_keys(&[settings::EXECUTABLE, settings::RUN, settings::STEP, spread::RANGES]);
+    registry.add_keys(&[settings::EXECUTABLE, settings::RUN, settings::STEP, spread::SPREAD]);
     registry.add_job(NAME, "a step of `import howdah`", job::PythonJob)?;
     registry.add(Plugin::new::<dyn Partitioner>(
         NAME,

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use howdah_core::format::{FileRange, InputFormat, SplitReader};
 use howdah_core::fs::FsPath;
-use howdah_core::job::{JobClient, Verbosity, warn};
+use howdah_core::job::{JobClient, JobStatus, Verbosity, warn};
 use howdah_core::record::{Batch, RecordSource};
 use howdah_core::task::scratch_folder;
 use howdah_core::{Cancel, Context, Error, Result, bail, keys};
@@ -36,6 +36,7 @@ struct Plan {
     output: Option<String>,
     overwrite: bool,
     only_explains: bool,
+    wants_progress: bool,
     /// The names of the files that follow the plan.
     cargo: Vec<String>,
 }
@@ -127,7 +128,17 @@ fn act(context: &Context, link: &mut UnixStream, exception: &mut Option<Vec<u8>>
     if plan.only_explains {
         return flow.explain();
     }
-    let mut ran = flow.run_showing(Verbosity::Display, |id| eprintln!("Running flow: {id}"));
+    let mut ran = std::thread::scope(|scope| {
+        flow.run_showing(Verbosity::Display, |client, id| {
+            if client.hosts_jobs() {
+                eprintln!("Running flow: {id}");
+            }
+            let (client, id, link) = (client.clone(), id.clone(), &*link);
+            if plan.wants_progress {
+                scope.spawn(move || client.watch(&id, |status| _ = send_progress(status, link)));
+            }
+        })
+    });
     Worker::dismiss_all();
     match (&ran, plan.steps.last().filter(|_| plan.output.is_none())) {
         (Ok(_), Some(last)) => ran = send_records(&context, &run.folder.join(&last.name), link).and(ran),
@@ -192,6 +203,13 @@ impl Plan {
         }
         Ok(flow)
     }
+}
+
+fn send_progress(status: &JobStatus, mut link: &UnixStream) -> Result<()> {
+    let mut frame = Vec::new();
+    let steps = status.running.iter().filter_map(|own| own.steps.as_ref());
+    steps.into_iter().try_for_each(|steps| frames::push_json(&mut frame, frames::PROGRESS, steps))?;
+    Ok(link.write_all(&frame)?)
 }
 
 fn send_records(context: &Context, folder: &FsPath, link: &mut UnixStream) -> Result<()> {

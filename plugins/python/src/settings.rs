@@ -99,6 +99,8 @@ pub enum Mapper {
 #[serde(rename_all = "kebab-case")]
 pub enum Shuffle {
     Hash,
+    /// Each key ends with its side.
+    Join,
     Range,
     /// Each key names an output folder, and no Python runs after the shuffle.
     Folder,

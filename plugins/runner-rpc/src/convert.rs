@@ -65,6 +65,8 @@ impl From<RunningAttempt> for wire::RunningAttempt {
             age: running.age,
             progress: running.progress,
             message: running.message,
+            log: running.log,
+            steps: running.steps.map(|steps| json!(steps).to_string()),
         }
     }
 }
@@ -77,6 +79,8 @@ pub(crate) fn running_of(sent: wire::RunningAttempt) -> Result<RunningAttempt> {
     running.age = sent.age;
     running.progress = sent.progress;
     running.message = sent.message;
+    running.log = sent.log;
+    running.steps = sent.steps.and_then(|json| serde_json::from_str(&json).ok());
     Ok(running)
 }
 
@@ -140,9 +144,17 @@ impl TryFrom<wire::JobStatus> for JobStatus {
 }
 
 impl From<TaskEvent> for wire::TaskEvent {
-    fn from(TaskEvent { attempt, state, started, finished, message, cause, .. }: TaskEvent) -> Self {
+    fn from(TaskEvent { attempt, state, started, finished, message, cause, figures, .. }: TaskEvent) -> Self {
         let (attempt, state) = (attempt.to_string(), number_of(state));
-        Self { attempt, state, started, finished, message, cause: cause.map(Into::into) }
+        Self {
+            attempt,
+            state,
+            started,
+            finished,
+            message,
+            cause: cause.map(Into::into),
+            figures: figures.and_then(|own| serde_json::to_string(&own).ok()),
+        }
     }
 }
 
@@ -153,6 +165,7 @@ impl TryFrom<wire::TaskEvent> for TaskEvent {
         let mut event = Self::new(sent.attempt.parse()?, state_of(sent.state())?, sent.started);
         (event.finished, event.message, event.cause) =
             (sent.finished, sent.message, sent.cause.map(error_of));
+        event.figures = sent.figures.and_then(|json| serde_json::from_str(&json).ok());
         Ok(event)
     }
 }

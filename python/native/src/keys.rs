@@ -2,6 +2,7 @@
 //!
 //! No key's bytes are the front of another's. So more may follow them, and inverting them reverses their order.
 
+use howdah_python_packing::keys::{float_of, tags::*};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple};
@@ -11,29 +12,7 @@ use crate::Object;
 use crate::calls::rare;
 use crate::values::{damaged, take, take_byte};
 
-const END: u8 = 0;
-const ESCAPE: u8 = 1;
-const NONE: u8 = 2;
-const MINUS_INFINITY: u8 = 3;
-const BIG_NEGATIVE: u8 = 4;
-/// A number starts with its floor. The tag is this for -1, and one less for each byte that a lower floor needs.
-const MINUS_ONE: u8 = 13;
-/// One more for each byte that a higher floor needs.
-const ZERO: u8 = 14;
-const BIG_POSITIVE: u8 = 23;
-const INFINITY: u8 = 24;
-const NAN: u8 = 25;
-const TEXT: u8 = 26;
-const BYTES: u8 = 27;
-const TUPLE: u8 = 28;
-/// A date or the like, as a tuple that starts with its kind.
-const OTHER: u8 = 29;
-/// After a floor: the nearest float below the number, then the digits of the fraction unless that float is exact.
-const FRACTION: u8 = 1;
 const DEEPEST: u32 = 100;
-
-/// How many bytes of its hash stand in front of a shuffled key. They choose its part.
-pub const HASH_BYTES: usize = 4;
 
 #[inline]
 pub fn hash(key: &[u8]) -> u32 {
@@ -215,6 +194,6 @@ pub fn take_key<'py>(py: Python<'py>, bytes: &mut &[u8]) -> PyResult<Object<'py>
     if take_byte(bytes)? == END {
         return Ok(PyInt::new(py, floor).into_any());
     }
-    let bits = u64::from_be_bytes(take(bytes, 8)?.try_into()?);
-    take_ended(bytes).map(|_| float(f64::from_bits(if bits >> 63 == 1 { bits ^ 1 << 63 } else { !bits })))
+    let number = float_of(take(bytes, 8)?.try_into()?);
+    take_ended(bytes).map(|_| float(number))
 }

@@ -1,25 +1,24 @@
 //! What a reducer makes of its sorted records.
 
 use howdah_python_packing::Packed;
+use howdah_python_packing::keys::{COPY, HASH_BYTES, LEFT, RIGHT};
 use pyo3::prelude::*;
 
 use crate::Object;
 use crate::calls::{blame, invoke, pair};
 use crate::held::{Group, Held, Room};
-use crate::keys::{HASH_BYTES, take_key};
+use crate::keys::take_key;
 use crate::sources::Packs;
 use crate::stream::Records;
 use crate::values::{self, damaged, split_key};
-
-/// Follows the key of a join's record. The right side's come first.
-pub const RIGHT: u8 = 0;
-pub const LEFT: u8 = 1;
 
 /// Goes through sorted records key by key.
 pub struct ByKey {
     packs: Packs,
     /// The hash and the key at hand. All its records start with these bytes.
     front: Vec<u8>,
+    /// The last byte of the key of the record that was looked at last.
+    last_byte: u8,
 }
 
 /// The record's key, and how many of its bytes that takes.
@@ -32,7 +31,7 @@ fn key_of<'py>(py: Python<'py>, record: Packed<'_>) -> PyResult<(Object<'py>, us
 
 impl ByKey {
     pub fn new(packs: Packs) -> Self {
-        Self { packs, front: Vec::new() }
+        Self { packs, front: Vec::new(), last_byte: 0 }
     }
 
     /// Call it when the key at hand has no values left.
@@ -41,13 +40,13 @@ impl ByKey {
         self.packs.take_if(py, |record| {
             let (key, length) = key_of(py, record)?;
             record.key[..length].clone_into(&mut self.front);
-            found = Some(key);
+            (found, self.last_byte) = (Some(key), record.key[record.key.len() - 1]);
             Ok(None::<()>)
         })?;
         Ok(found)
     }
 
-    /// Visits the next record, if it has the key at hand, and `after` right after that.
+    /// Visits the next record, if it has the key at hand, and is of the side `after` of a join.
     #[inline]
     fn next_value<T>(
         &mut self,
@@ -56,11 +55,17 @@ impl ByKey {
         visit: impl FnOnce(Packed<'_>, &[u8]) -> PyResult<T>,
     ) -> PyResult<Option<T>> {
         self.packs.take_if(py, |record| match record.key.strip_prefix(&*self.front) {
-            Some(rest) if after.is_none() || rest.first() == after.as_ref() => {
+            Some(rest) if after.is_none() || rest.last().map(|side| side & !COPY) == after => {
+                self.last_byte = rest.last().copied().unwrap_or_default();
                 visit(record, split_key(record.value)?.1).map(Some)
             }
             _ => Ok(None),
         })
+    }
+
+    /// Whether a join's record has gone to other slices of its key too, where it has a partner.
+    fn is_at_copy(&self) -> bool {
+        self.last_byte & COPY != 0
     }
 
     fn hold(&mut self, py: Python<'_>, after: Option<u8>, held: &mut Held, room: &Room) -> PyResult<()> {
@@ -153,7 +158,9 @@ impl Records for Joined {
                     match self.next_left(py)? {
                         Some(pairing) => pairing,
                         None if self.rights.is_empty() => return Err(damaged()),
-                        None if self.keeps_right => Stand::Pairing(key.unbind(), None),
+                        None if self.keeps_right && !self.records.is_at_copy() => {
+                            Stand::Pairing(key.unbind(), None)
+                        }
                         None => Stand::BetweenKeys,
                     }
                 }
@@ -161,7 +168,7 @@ impl Records for Joined {
                 Stand::Pairing(key, left) => {
                     let is_alone = self.rights.is_empty();
                     let right = self.rights.next()?;
-                    if right.is_none() && !(is_alone && self.keeps_left) {
+                    if right.is_none() && !(is_alone && self.keeps_left && !self.records.is_at_copy()) {
                         Stand::BetweenLefts
                     } else {
                         let joined = pair(key.bind(py).clone(), pair(read(left.as_deref())?, read(right)?)?);

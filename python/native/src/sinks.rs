@@ -1,6 +1,7 @@
 //! Runs a stream to its end, and packs its records for the engine.
 
 use howdah_python_packing::Open;
+use howdah_python_packing::keys::{HASH_BYTES, LEFT, RIGHT};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
@@ -10,8 +11,7 @@ use crate::calls::{blame, call, halves, invoke, rare};
 use crate::combine::Table;
 use crate::held::Room;
 use crate::json::{Hint, Json};
-use crate::keys::{self, HASH_BYTES};
-use crate::shuffled::{LEFT, RIGHT};
+use crate::keys;
 use crate::stream::Stream;
 use crate::values;
 

@@ -1,5 +1,7 @@
 //! How records pass between the engine and Python: each is a header, a key and a value.
 
+pub mod keys;
+
 /// The key's length, the value's length and the position in the file.
 const HEADER: usize = 16;
 

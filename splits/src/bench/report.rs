@@ -232,7 +232,41 @@ fn measured_advice(rows: &[Row]) -> (Vec<String>, Option<BTreeMap<&'static str, 
         }
         None => format!("Keep {}: nothing is faster by more than the noise.", now.name),
     };
-    (vec![advice], best.map(|best| best.settings.clone()))
+    let remarks = best.into_iter().flat_map(|best| [Some(reason(best, now)), ties(best, rows)]);
+    let remarks = remarks.chain(best.is_none().then(|| ties(now, rows))).flatten();
+    ([advice].into_iter().chain(remarks).collect(), best.map(|best| best.settings.clone()))
+}
+
+/// The measured thing that accounts for most of what `best` gains.
+fn reason(best: &Row, now: &Row) -> String {
+    let gain = now.wall_seconds.median - best.wall_seconds.median;
+    let (planning, idle) =
+        (now.planning_seconds - best.planning_seconds, now.idle_tail_seconds - best.idle_tail_seconds);
+    let cause = match () {
+        _ if idle >= gain / 3.0 && idle >= planning => {
+            format!(
+                "cores are idle for {:.2} s at the end of the maps, and not {:.2} s",
+                best.idle_tail_seconds, now.idle_tail_seconds
+            )
+        }
+        _ if planning >= gain / 3.0 => {
+            format!("it plans in {:.2} s, and not {:.2} s", best.planning_seconds, now.planning_seconds)
+        }
+        _ if best.splits < now.splits => format!("it starts {} tasks, and not {}", best.splits, now.splits),
+        _ if best.splits > now.splits => {
+            format!("it has {} smaller tasks, and not {}", best.splits, now.splits)
+        }
+        _ => format!("its largest split is {:.1}× the mean, against {:.1}×", best.skew, now.skew),
+    };
+    format!("The likely reason: {cause}.")
+}
+
+fn ties(row: &Row, rows: &[Row]) -> Option<String> {
+    let is_tied = |own: &&Row| own.name != row.name && !row.wall_seconds.clearly_beats(&own.wall_seconds);
+    let names: Vec<_> = rows.iter().filter(is_tied).map(|own| own.name.as_str()).collect();
+    let knows_noise = row.wall_seconds.runs.len() >= LEAST_RUNS;
+    (knows_noise && !names.is_empty())
+        .then(|| format!("Within the noise of {}: {}.", row.name, names.join(", ")))
 }
 
 fn simulated_advice(rows: &[Row]) -> Vec<String> {

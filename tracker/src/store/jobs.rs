@@ -209,14 +209,17 @@ impl Store {
         let connection = self.0.lock();
         let mut query =
             connection.prepare_cached("SELECT state, queue, user, jobs FROM totals WHERE jobs > 0")?;
-        let total = |row: &Row| {
-            Ok(Total {
-                state: row.get(0)?,
-                queue: row.get(1)?,
-                user: row.get(2)?,
-                jobs: row.get::<_, u32>(3)?.into(),
-            })
-        };
-        Ok(query.query_map([], total)?.collect::<Result<_, _>>()?)
+        Ok(query.query_map([], Total::of)?.collect::<Result<_, _>>()?)
+    }
+}
+
+impl Total {
+    pub(super) fn of(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            state: row.get(0)?,
+            queue: row.get(1)?,
+            user: row.get(2)?,
+            jobs: row.get::<_, u32>(3)?.into(),
+        })
     }
 }

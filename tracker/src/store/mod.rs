@@ -67,6 +67,7 @@ fn connect(folder: &Path) -> Result<Connection> {
             }
         }
         change.commit()?;
+        search::add_functions(&connection)?;
         connection.set_prepared_statement_cache_capacity(64);
         Ok(connection)
     };

@@ -2,12 +2,13 @@
 
 use axum::Json;
 use axum::extract::{Path, Query};
+use howdah_core::Result;
 use howdah_core::job::{JobId, now};
-use howdah_core::{Configuration, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::source::{self, Source};
+use super::views;
 use super::{Call, Refusal};
 use crate::store::search::Filter;
 
@@ -45,17 +46,18 @@ impl Call {
     }
 }
 
-pub async fn overview(call: Call, Query(options): Query<Options>) -> Reply {
+pub async fn overview(call: Call, Query(options): Query<Options>, Query(filter): Query<Filter>) -> Reply {
     let settings = &call.tracker.settings;
     let mut overview = json!({
         "user": call.user.name,
         "is_admin": call.user.is_admin,
+        "address": call.tracker.address,
         "runner": settings.runner,
         "max_running": settings.max_running,
         "queues": settings.queues.keys().collect::<Vec<_>>(),
     });
     call.ask(options.local, |source| {
-        overview["totals"] = json!(source.totals()?);
+        overview["totals"] = json!(source.totals(filter.text)?);
         Ok(overview)
     })
     .await
@@ -66,6 +68,7 @@ pub async fn jobs(call: Call, Query(options): Query<Options>, Query(filter): Que
         let mut jobs = source.search(&filter, PAGE + 1)?;
         let has_more = jobs.len() > PAGE as usize;
         jobs.truncate(PAGE as usize);
+        jobs.iter_mut().flat_map(|(_, job)| &mut job.running).for_each(|own| (own.log, own.steps) = Default::default());
         let before = jobs.last().filter(|_| has_more).map(|&(number, _)| number);
         Ok(json!({ "jobs": jobs.into_iter().map(|(_, job)| job).collect::<Vec<_>>(), "before": before, "now": now() }))
     })
@@ -73,41 +76,27 @@ pub async fn jobs(call: Call, Query(options): Query<Options>, Query(filter): Que
 }
 
 pub async fn job(call: Call, Path(id): Path<String>) -> Reply {
-    call.about(&id, |source, id| {
-        let (status, may_kill) = source.status(id)?;
-        Ok(json!({ "status": status, "may_kill": may_kill, "now": now() }))
-    })
-    .await
+    call.about(&id, views::job).await
 }
 
-pub async fn events(call: Call, Path(id): Path<String>, Query(options): Query<Options>) -> Reply {
-    call.about(&id, move |source, id| Ok(json!(source.events(id, options.first)?))).await
+pub async fn profile(call: Call, Path(id): Path<String>) -> Reply {
+    call.about(&id, views::profile).await
 }
 
 pub async fn counters(call: Call, Path(id): Path<String>) -> Reply {
-    // A total is text, as JavaScript would round a large number.
-    let row = |(group, name, total): (&str, String, i64)| json!({ "group": group, "name": name, "total": total.to_string() });
-    call.about(&id, move |source, id| Ok(source.counters(id)?.titled().into_iter().map(row).collect())).await
+    call.about(&id, views::counters).await
 }
 
 pub async fn logs(call: Call, Path(id): Path<String>) -> Reply {
-    call.about(&id, |source, id| Ok(json!(source.logs(id)?))).await
+    call.about(&id, views::logs).await
 }
 
-/// Values are raw, as expanding them here would draw on the tracker's environment.
 pub async fn conf(call: Call, Path(id): Path<String>) -> Reply {
-    call.about(&id, |source, id| {
-        let mut conf = Configuration::defaults();
-        conf.add_xml("job.xml", source.job_xml(id)?);
-        let row = |key: String| {
-            let layer = conf.explain(&key)?.layers.into_iter().find(|layer| layer.won);
-            let (value, mut origins) = layer.map(|layer| (layer.value, layer.sources)).unwrap_or_default();
-            origins.retain(|origin| origin != "job.xml");
-            Ok(json!({ "key": key, "value": value, "origins": origins, "is_default": !conf.is_explicit(&key)? }))
-        };
-        conf.keys()?.into_iter().map(row).collect()
-    })
-    .await
+    call.about(&id, views::conf).await
+}
+
+pub async fn events(call: Call, Path(id): Path<String>, Query(options): Query<Options>) -> Reply {
+    call.about(&id, move |source, id| views::events(source, id, options.first)).await
 }
 
 pub async fn kill(call: Call, Path(id): Path<String>) -> Reply {

@@ -5,6 +5,8 @@
 mod api;
 mod metrics;
 mod source;
+pub mod standalone;
+mod views;
 
 use std::sync::Arc;
 
@@ -31,7 +33,7 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
     "text/html; charset=utf-8": "index.html",
     "text/css; charset=utf-8": "style.css",
     "image/svg+xml": "icon.svg",
-    "text/javascript; charset=utf-8": "api.js" "app.js" "dom.js" "job.js" "jobs.js" "tables.js" "timeline.js",
+    "text/javascript; charset=utf-8": "api.js" "app.js" "dom.js" "graph.js" "job.js" "jobs.js" "logs.js" "profile.js" "tables.js" "timeline.js",
 };
 
 const GUARDS: [(HeaderName, &str); 4] = [
@@ -59,6 +61,7 @@ pub fn routes(tracker: Arc<Tracker>) -> Router {
         .route("/api/jobs", get(api::jobs))
         .route("/api/jobs/{id}", get(api::job))
         .route("/api/jobs/{id}/events", get(api::events))
+        .route("/api/jobs/{id}/profile", get(api::profile))
         .route("/api/jobs/{id}/counters", get(api::counters))
         .route("/api/jobs/{id}/conf", get(api::conf))
         .route("/api/jobs/{id}/logs", get(api::logs))

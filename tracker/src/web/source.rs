@@ -13,7 +13,8 @@ use crate::tracker::Tracker;
 
 /// A history as one user may see it.
 pub trait Source {
-    fn totals(&self) -> Result<Vec<Total>>;
+    /// Of the jobs whose name or id holds `text`.
+    fn totals(&self, text: Option<String>) -> Result<Vec<Total>>;
     /// Newest first, each with its number.
     fn search(&self, filter: &Filter, most: u32) -> Result<Vec<(i64, JobStatus)>>;
     /// With whether the user may kill it.
@@ -53,12 +54,8 @@ impl Own {
 }
 
 impl Source for Own {
-    fn totals(&self) -> Result<Vec<Total>> {
-        let (mut totals, queues) = (self.tracker.store.totals()?, self.tracker.queues_of(&self.user));
-        totals.retain(|total| {
-            self.user.is_admin || total.user == self.user.name || queues.contains(&&*total.queue)
-        });
-        Ok(totals)
+    fn totals(&self, text: Option<String>) -> Result<Vec<Total>> {
+        self.tracker.store.totals_for(text, &self.user, &self.tracker.queues_of(&self.user))
     }
 
     fn search(&self, filter: &Filter, most: u32) -> Result<Vec<(i64, JobStatus)>> {
@@ -93,15 +90,16 @@ impl Source for Own {
     }
 }
 
-struct Local {
-    context: Context,
-    client: JobClient,
+/// The jobs of any runner, through its client.
+pub struct Local {
+    pub context: Context,
+    pub client: JobClient,
 }
 
 impl Source for Local {
-    fn totals(&self) -> Result<Vec<Total>> {
+    fn totals(&self, text: Option<String>) -> Result<Vec<Total>> {
         let mut counts = BTreeMap::new();
-        for job in self.client.list()? {
+        for (_, job) in self.search(&Filter { text, ..Filter::default() }, u32::MAX)? {
             *counts.entry((job.state.to_string(), job.profile.queue, job.profile.user)).or_default() += 1;
         }
         Ok(counts
@@ -112,7 +110,7 @@ impl Source for Local {
 
     fn search(&self, filter: &Filter, most: u32) -> Result<Vec<(i64, JobStatus)>> {
         let is = |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|wanted| wanted == found);
-        let text = filter.text.as_deref().unwrap_or_default().to_lowercase();
+        let text = filter.wanted_text().unwrap_or_default();
         let mut jobs: Vec<_> = (0..).zip(self.client.list()?).collect();
         jobs.retain(|(number, job)| {
             is(&filter.state, &job.state.to_string())

@@ -14,7 +14,7 @@ impl Shift<'_> {
     pub(super) fn end(&self, assignment: Assignment, report: TaskReport) -> Result<()> {
         let id = &assignment.request.attempt;
         let mut event = TaskEvent::new(id.clone(), Outcome::Succeeded, assignment.started);
-        event.message = report.status;
+        (event.message, event.figures) = (report.status, report.figures);
         if !report.log.is_empty() {
             self.worker.host.keep_log(id, &report.log, report.result.is_err())?;
         }

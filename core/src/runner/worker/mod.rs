@@ -22,6 +22,7 @@ use crate::base::ids::{AttemptId, TaskKind};
 use crate::contracts::status::{Failure, RunningAttempt};
 use crate::coordinator::{Attempt, Coordinator, Decision, Entry, Pace, Plan};
 use crate::engine::catch::catch;
+use crate::engine::handle::Monitor;
 use crate::engine::staged::StagedJob;
 use crate::journal::{Journal, MAPS, Page, REDUCES, plan_of};
 use crate::{Cancel, Error, Result, error, keys};
@@ -101,7 +102,7 @@ struct State {
 /// What attempts report as they run. It has a lock of its own, as the other is held while storage answers.
 #[derive(Default)]
 struct Activity {
-    running: BTreeMap<Attempt, RunningAttempt>,
+    running: BTreeMap<Attempt, (RunningAttempt, Monitor)>,
     message: Option<(u64, String)>,
 }
 
@@ -237,8 +238,13 @@ impl Shift<'_> {
     fn report(&self, state: &MutexGuard<'_, State>, is_last: bool) {
         let held_in = |stage| state.held.iter().filter(|held| held.attempt().stage == stage).count();
         let activity = self.activity.lock();
+        let shown = |(running, monitor): &(RunningAttempt, Monitor)| {
+            let mut running = running.clone();
+            monitor.show(&mut running);
+            running
+        };
         let heartbeat = Heartbeat {
-            running: activity.running.values().cloned().collect(),
+            running: activity.running.values().map(shown).collect(),
             held: [MAPS, REDUCES].map(held_in),
             message: activity.message.clone(),
         };

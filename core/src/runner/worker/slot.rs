@@ -116,17 +116,18 @@ impl Shift<'_> {
         let mut running = RunningAttempt::new(assignment.request.attempt.clone(), assignment.started);
         (running.input, running.more_input) = self.worker.job.input_of(&running.attempt);
         running.worker = self.worker.name.to_string();
-        self.activity.lock().running.insert(attempt, running);
         let activity = self.activity.clone();
-        Monitor::new(assignment.cancel.clone(), move |share, message| {
+        let monitor = Monitor::new(assignment.cancel.clone(), move |share, message| {
             let activity = &mut *activity.lock();
             // Code that was left behind may still report.
-            let Some(running) = activity.running.get_mut(&attempt) else { return };
+            let Some((running, _)) = activity.running.get_mut(&attempt) else { return };
             running.progress = share;
             if let Some(message) = message {
                 running.message = Some(message.to_owned());
                 activity.message = Some((now(), message.to_owned()));
             }
-        })
+        });
+        self.activity.lock().running.insert(attempt, (running, monitor.clone()));
+        monitor
     }
 }

@@ -43,12 +43,22 @@ impl WorkerProgram for Program {
         let records = Home { context, folder }.records(id.task().job());
         let news = Arc::new(Mutex::new(RunningAttempt::new(id.clone(), now())));
         let monitor = keep_in_touch(&uplink, &news);
-        let mut attempt =
-            Attempt { id, records, downlink, uplink, monitor, news, log: String::new(), status: None };
+        let mut attempt = Attempt {
+            id,
+            records,
+            downlink,
+            uplink,
+            monitor,
+            news,
+            log: String::new(),
+            status: None,
+            figures: None,
+        };
 
         let mut event = TaskEvent::new(attempt.id.clone(), State::Succeeded, now());
         let result = attempt.run(staging);
-        (event.finished, event.message) = (now(), attempt.status.take());
+        (event.finished, event.message, event.figures) =
+            (now(), attempt.status.take(), attempt.figures.take());
         let Attempt { id, records, uplink, log, .. } = attempt;
         if !log.is_empty() {
             eprint!("{log}");
@@ -94,13 +104,19 @@ fn keep_in_touch(uplink: &Uplink, news: &Arc<Mutex<RunningAttempt>>) -> Monitor 
 }
 
 /// Runs `work`. If that takes a while, `howdah job -status` lists the attempt meanwhile.
-fn shown<T>(records: &Records, news: &Mutex<RunningAttempt>, work: impl FnOnce() -> T) -> T {
+fn shown<T>(
+    records: &Records,
+    news: &Mutex<RunningAttempt>,
+    monitor: &Monitor,
+    work: impl FnOnce() -> T,
+) -> T {
     let (is_working, has_ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
             let mut pause = Duration::from_secs(1);
             while has_ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                let running = news.lock().clone();
+                let mut running = news.lock().clone();
+                monitor.show(&mut running);
                 drop(records.show(&running.attempt, Some(&running)));
                 pause = SHOW_INTERVAL;
             }
@@ -135,6 +151,7 @@ struct Attempt {
     news: Arc<Mutex<RunningAttempt>>,
     log: String,
     status: Option<String>,
+    figures: Option<Box<howdah_core::job::Figures>>,
 }
 
 impl Attempt {
@@ -156,7 +173,8 @@ impl Attempt {
         news.worker = host::host_name();
         (news.input, news.more_input) = job.input_of(&self.id);
         drop(news);
-        let result = shown(&self.records.clone(), &self.news.clone(), || self.work(&job));
+        let result =
+            shown(&self.records.clone(), &self.news.clone(), &self.monitor.clone(), || self.work(&job));
         let result = result.and_then(|counters| self.commit_if_last(&job).map(|()| counters));
         result.map_err(|cause| {
             let failure = job.failed(&self.id, cause.clone(), self.log.clone()).result.err();
@@ -187,7 +205,7 @@ impl Attempt {
             job.abort_attempt(&self.id)?;
             report = job.run_task(&request, &self.monitor);
         }
-        (self.log, self.status) = (report.log, report.status);
+        (self.log, self.status, self.figures) = (report.log, report.status, report.figures);
         let outcome = report.result.map_err(|failure| failure.cause).and_then(|outcome| {
             outcome
                 .map_output

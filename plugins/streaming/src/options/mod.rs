@@ -33,6 +33,9 @@ pub fn run(mut job: Job, arguments: &[String]) -> Result<()> {
     }
     let context = job.context().clone();
     job.configure(|conf| {
+        if conf.get_raw(howdah_core::keys::JOB_NAME)?.is_none() {
+            conf.set(howdah_core::keys::JOB_NAME, usual_name(options.one("mapper"), output));
+        }
         choose_formats(&context, conf, &options)?;
         choose_stages(&context, conf, &options)
     })?;
@@ -54,6 +57,19 @@ pub fn run(mut job: Job, arguments: &[String]) -> Result<()> {
         warn("this runner works inside the command's own process, so -background still waits");
     }
     job.wait_for_completion(true)
+}
+
+/// Tells jobs apart in a list, as `streaming map.py → words` does.
+fn usual_name(mapper: Option<&str>, output: &str) -> String {
+    let last =
+        |path: &str| path.trim_end_matches('/').rsplit('/').next().unwrap_or_default().replace('$', "");
+    let is_program = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "./_-".contains(c));
+    // The words after an interpreter's script may be anything, a password too.
+    let words: Vec<_> = mapper.unwrap_or_default().split_whitespace().take(2).collect();
+    let script = words.get(1).filter(|word| word.contains('.') && !word.starts_with('-')).or(words.first());
+    let program =
+        script.copied().filter(is_program).map_or(String::new(), |word| format!(" {:.40}", last(word)));
+    format!("streaming{program} → {:.40}", last(output))
 }
 
 /// Applies the options of `howdah resume ID`, such as a new `-reducer`. Resuming judges what they change.

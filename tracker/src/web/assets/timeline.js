@@ -1,10 +1,10 @@
 // The attempts of a job over time, with those that held it up picked out.
 
-import { attemptName, duration, el, empty, table } from "./dom.js";
+import { attemptAddress, attemptLink, attemptName, duration, el, empty, keyed, rangeText, table } from "./dom.js";
 
 /**
  * @typedef {import("./api.js").TaskEvent} TaskEvent
- * @typedef {TaskEvent & { time: number, ratio: number, isSlow: boolean }} Attempt `ratio` is to its phase's median.
+ * @typedef {TaskEvent & { log?: string, progress?: number, time: number, ratio: number, isSlow: boolean }} Attempt `ratio` is to its phase's median.
  */
 
 /** Up to this many attempts of a phase get a row each. More share rows, as they shared slots. */
@@ -13,6 +13,8 @@ const OWN_ROWS = 32;
 const DRAWN = 4000;
 /** A straggler takes this many times the median, and this much longer. */
 const SLOW = { ratio: 2, millis: 200 };
+/** A list of attempts shows this many at first, and opens to this many. */
+const LISTED = { first: 10, most: 1000 };
 
 /** @param {TaskEvent[]} events @param {string} letter @param {string} name */
 function phaseOf(events, letter, name) {
@@ -23,7 +25,7 @@ function phaseOf(events, letter, name) {
   const attempts = own.map((event) => {
     const time = event.finished - event.started;
     const ratio = time / Math.max(median, 1);
-    return { ...event, time, ratio, isSlow: event.state === "SUCCEEDED" && ratio >= SLOW.ratio && time - median >= SLOW.millis };
+    return { ...event, time, ratio, isSlow: event.state !== "FAILED" && ratio >= SLOW.ratio && time - median >= SLOW.millis };
   });
   return { name, attempts, median, times };
 }
@@ -50,10 +52,45 @@ function ticksOf(span) {
   return Array.from({ length: Math.ceil((0.94 * span) / step) }, (_, index) => index * step);
 }
 
-/** @param {TaskEvent[]} events @param {import("./api.js").Status} job @param {number} now */
-export function timeline(events, job, now) {
+/**
+ * @param {string} name @param {string} title @param {string[]} headings @param {Attempt[]} attempts
+ * @param {(attempt: Attempt) => import("./dom.js").Child[]} cells
+ */
+function list(name, title, headings, attempts, cells) {
+  const rows = (/** @type {Attempt[]} */ own) =>
+    table(["Task", "Time", ...headings], own.map((one) => [attemptLink(one.attempt), duration(one.time), ...cells(one)]), "tasks", own.map((one) => one.attempt));
+  const longest = attempts.toSorted((a, b) => b.time - a.time);
+  const rest = longest.slice(LISTED.first, LISTED.most);
+  const more = `Show ${rest.length} more${longest.length > LISTED.most ? ` of ${longest.length.toLocaleString()}` : ""}`;
+  return longest.length > 0 && keyed(name, el("section", name, el("h2", "", title), rows(longest.slice(0, LISTED.first)),
+    rest.length > 0 && el("details", "", el("summary", "", more), rows(rest))));
+}
+
+/** @param {Attempt} attempt */
+const inputOf = ({ input: [first] }) => (first ? el("code", "", rangeText(first)) : null);
+
+/** @param {Attempt} attempt */
+function doing({ progress = 0, message, log }) {
+  const read = progress >= 0.99 ? "has read its input, and is still working" : `has read ${Math.floor(progress * 100)}%`;
+  const line = log?.trimEnd().split("\n").at(-1);
+  return el("span", "", message ? `${read}; ${message}` : read, line ? el("code", "line faint", line.slice(-200)) : null);
+}
+
+/** @param {Attempt} attempt @param {string} jobState */
+function why({ state, isSlow, ratio, cause, message }, jobState) {
+  const stopped = state === "KILLED" && (jobState === "KILLED" ? "still running when the job was killed" : "stopped");
+  return [isSlow && `${ratio.toFixed(1)}× the median`, stopped, state === "FAILED" && (cause?.message ?? "failed"), message].filter(Boolean).join("; ");
+}
+
+/** @param {TaskEvent[]} ended @param {import("./api.js").Status} job @param {number} now */
+export function timeline(ended, job, now) {
+  // The status may be older than the events.
+  const latest = new Set(ended.slice(-1000).map((event) => event.attempt));
+  const running = job.running.filter((own) => !latest.has(own.attempt));
+  const events = ended.concat(running.map((own) => ({ ...own, state: "RUNNING", finished: now, cause: null })));
   if (events.length === 0) {
-    return [empty({ PREP: "The job is waiting for its turn.", RUNNING: "Tasks appear here as they end." }[job.state] ?? "No task ran.")];
+    const states = { PREP: "The job is waiting for its turn.", RUNNING: "Its tasks are about to start.", KILLED: "It never started: it was killed while it waited." };
+    return [empty(states[/** @type {keyof states} */ (job.state)] ?? "No task ran.")];
   }
   const start = events.reduce((first, event) => Math.min(first, event.started), Infinity);
   const end = events.reduce((last, event) => Math.max(last, event.finished), job.state === "RUNNING" ? now : 0);
@@ -67,32 +104,31 @@ export function timeline(events, job, now) {
   /** @param {Attempt} attempt @param {string} phase */
   const block = (attempt, phase) => {
     const title = [`${attemptName(attempt.attempt)}: ${duration(attempt.time)}`, attempt.cause?.message ?? attempt.message].filter(Boolean).join("\n");
-    const className = `block ${attempt.isSlow ? "slow" : attempt.state === "SUCCEEDED" ? phase : attempt.state}`;
-    return placed(el("span", { className, title }), attempt.started - start, attempt.time);
+    const tone = attempt.isSlow ? "slow" : ["SUCCEEDED", "RUNNING"].includes(attempt.state) ? phase : attempt.state;
+    const className = `block ${tone}${attempt.state === "RUNNING" ? " live" : ""}`;
+    // The keyboard would never get past thousands. The lists below have those that matter.
+    const link = el("a", { className, title, href: attemptAddress(attempt.attempt), tabIndex: events.length > 2 * OWN_ROWS ? -1 : 0 });
+    return keyed(attempt.attempt, placed(link, attempt.started - start, attempt.time));
   };
 
   const phases = [phaseOf(events, "m", "Map"), phaseOf(events, "r", "Reduce")].filter((phase) => phase.attempts.length > 0);
   const chart = el("div", "timeline", el("div", "ticks", ...ticksOf(span).map((at) => placed(el("span", "", at ? duration(at) : "0"), at))));
   for (const { name, attempts, median, times } of phases) {
     const spread = times.length > 1 ? `median ${duration(median)}, slowest ${duration(times[times.length - 1])}` : "";
-    const cut = attempts.length > DRAWN ? `; the slowest ${DRAWN} of ${attempts.length} are drawn` : "";
+    const cut = attempts.length > DRAWN ? `; the slowest ${DRAWN.toLocaleString()} of ${attempts.length.toLocaleString()} are drawn` : "";
     chart.append(el("h3", "", el("span", "", name, " ", el("span", "faint", spread + cut))));
     for (const row of rowsOf(attempts)) {
       const label = attempts.length > OWN_ROWS ? "" : attemptName(row[0].attempt);
       chart.append(el("div", "lane", el("span", "faint", label), el("div", "", ...row.map((attempt) => block(attempt, name)))));
     }
   }
-  const legend = Object.entries({ Map: "Map", Reduce: "Reduce", slow: "Straggler", FAILED: "Failed", KILLED: "Killed" });
-  const notable = phases.flatMap((phase) => phase.attempts).filter((attempt) => attempt.isSlow || attempt.state === "FAILED");
-  const rows = notable.sort((a, b) => b.time - a.time).slice(0, 10).map((attempt) => [
-    attemptName(attempt.attempt),
-    duration(attempt.time),
-    attempt.isSlow ? `${attempt.ratio.toFixed(1)}× the median` : (attempt.cause?.message ?? "failed"),
-    attempt.message,
-  ]);
+  const legend = Object.entries({ Map: "Map", Reduce: "Reduce", "Map live": "Running", slow: "Straggler", FAILED: "Failed", KILLED: "Killed" });
+  const all = phases.flatMap((phase) => phase.attempts);
+  const isNotable = (/** @type {Attempt} */ own) => own.isSlow || own.state === "FAILED" || (own.state === "KILLED" && job.state === "KILLED");
   return [
     chart,
     el("p", "legend", ...legend.map(([className, label]) => el("span", "", el("span", `swatch ${className}`), label))),
-    rows.length > 0 && el("section", "notable", el("h2", "", "What held it up"), table(["Task", "Time", "Why it stands out", "Last status"], rows, "")),
+    list("running", "Running now", ["Doing", "Input"], all.filter((own) => own.state === "RUNNING"), (own) => [doing(own), inputOf(own)]),
+    list("notable", "What held it up", ["Why it stands out", "Input"], all.filter((own) => own.state !== "RUNNING" && isNotable(own)), (own) => [why(own, job.state), inputOf(own)]),
   ];
 }

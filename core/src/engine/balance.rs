@@ -1,0 +1,151 @@
+//! Cuts a sample of keys into parts of even bytes, and a hot key into slices.
+//!
+//! A slice is a stretch of the input. Its number goes behind the key, so the key's records keep their order.
+
+use serde::{Deserialize, Serialize};
+
+use crate::format::sample_input;
+use crate::record::Batch;
+use crate::shuffle::key_ranges::KeyRanges;
+use crate::{Context, Result};
+
+/// The bounds on the places that are looked at. Between them there are eight for each part.
+const PROBES: (usize, usize) = (16, 1000);
+/// How many keys are kept of each place, and how many bytes of each key.
+const KEPT: (usize, usize) = (128, 256);
+
+struct Drawn {
+    key: Vec<u8>,
+    /// The share of the input that lies before it.
+    share: u32,
+    weight: f64,
+}
+
+/// Keys from all over a job's input, in their order. Each weighs as its record does.
+pub struct KeySample {
+    drawn: Vec<Drawn>,
+    parts: usize,
+}
+
+/// The keys that are cut, in their order, and the share of the input at which each of their slices starts.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct HotKeys(Vec<HotKey>);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct HotKey {
+    #[serde(with = "hex")]
+    key: Vec<u8>,
+    slices: Vec<u32>,
+}
+
+impl HotKeys {
+    /// Whether no key is cut.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The keys.
+    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(|hot| &*hot.key)
+    }
+
+    /// The number of `key` among the hot ones, and its slices. Each goes behind it in big-endian order.
+    #[inline]
+    pub fn find(&self, key: &[u8]) -> Option<(usize, &[u32])> {
+        self.0.binary_search_by(|hot| (*hot.key).cmp(key)).ok().map(|at| (at, &*self.0[at].slices))
+    }
+
+    /// The one of `slices` that holds what lies at `share` of the input.
+    #[inline]
+    pub fn slice_at(slices: &[u32], share: u32) -> [u8; 4] {
+        slices[slices.partition_point(|&start| start <= share) - 1].to_be_bytes()
+    }
+}
+
+impl KeySample {
+    /// `rekey` makes keyed records of a batch of input, in place.
+    pub fn of_input(
+        context: &Context,
+        parts: usize,
+        mut rekey: impl FnMut(&mut Batch) -> Result<()>,
+    ) -> Result<Self> {
+        let mut drawn = Vec::new();
+        sample_input(context, (8 * parts).clamp(PROBES.0, PROBES.1) as u64, |batch, share| {
+            rekey(batch)?;
+            let (first, mut random) = (drawn.len(), fastrand::Rng::with_seed(share.into()));
+            // Even steps would fall into step with input that repeats.
+            let count = batch.len();
+            drawn.extend(batch.records().filter(|_| random.usize(..count) < KEPT.0).map(|record| Drawn {
+                key: record.key()[..record.key().len().min(KEPT.1)].into(),
+                share,
+                weight: (record.key().len() + record.value().len() + 1) as f64,
+            }));
+            // Each place stands for as many bytes as any other.
+            let sum: f64 = drawn[first..].iter().map(|own| own.weight).sum();
+            drawn[first..].iter_mut().for_each(|own| own.weight /= sum);
+            Ok(())
+        })?;
+        drawn.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(Self { drawn, parts })
+    }
+
+    fn groups(&self) -> impl Iterator<Item = (&[Drawn], f64)> {
+        self.drawn
+            .chunk_by(|a, b| a.key == b.key)
+            .map(|group| (group, group.iter().map(|own| own.weight).sum()))
+    }
+
+    /// Above this weight, a key unbalances the part that it falls into.
+    fn heavy(&self) -> f64 {
+        self.drawn.iter().map(|own| own.weight).sum::<f64>() / self.parts as f64 / 2.0
+    }
+
+    /// Whether the keys' hashes alone would give uneven parts.
+    pub fn is_skewed(&self) -> bool {
+        let heavy = self.heavy();
+        self.groups().any(|(group, weight)| weight > heavy && group.len() > 1)
+    }
+
+    /// Even ranges. A heavy key is cut if `may_cut` says so, given its share of the bytes; else it gets a part.
+    pub fn ranges(&self, mut may_cut: impl FnMut(&[u8], f64) -> bool) -> (KeyRanges, HotKeys) {
+        // Each item starts at a possible cut: a key, or a slice of one.
+        let (mut items, heavy) = (Vec::<(&[u8], Option<u32>, f64)>::new(), self.heavy());
+        for (group, weight) in self.groups() {
+            let key = &*group[0].key;
+            if weight > heavy && key.len() < KEPT.1 && may_cut(key, weight / heavy / 2.0 / self.parts as f64)
+            {
+                let slices = group.chunk_by(|a, b| a.share == b.share).enumerate();
+                items.extend(slices.map(|(at, own)| {
+                    (key, (at > 0).then_some(own[0].share), own.iter().map(|own| own.weight).sum())
+                }));
+            } else {
+                items.push((key, None, weight));
+            }
+        }
+        // What is too heavy for a part takes one, and the rest share the others.
+        let mut quota = f64::INFINITY;
+        for _ in 0..32 {
+            quota = items.iter().map(|item| item.2.min(quota)).sum::<f64>() / self.parts as f64;
+        }
+        let (mut cuts, mut hot, mut passed) = (Vec::new(), Vec::<HotKey>::new(), 0.0);
+        for (key, slice, weight) in items {
+            let weight = weight.min(quota);
+            if passed > 0.0
+                && cuts.len() + 1 < self.parts
+                && passed + weight / 2.0 > quota * (cuts.len() + 1) as f64
+            {
+                cuts.push(
+                    key.iter().copied().chain(slice.iter().flat_map(|share| share.to_be_bytes())).collect(),
+                );
+                match (slice, hot.last_mut().filter(|last| last.key == key)) {
+                    (Some(share), Some(last)) => last.slices.push(share),
+                    (Some(share), None) => hot.push(HotKey { key: key.into(), slices: vec![0, share] }),
+                    (None, _) => {}
+                }
+            }
+            passed += weight;
+        }
+        (KeyRanges::new(cuts), HotKeys(hot))
+    }
+}
