@@ -127,19 +127,14 @@ fn a_hot_key_is_named_with_its_share_and_stays_text() {
 fn a_whole_order_cuts_within_a_hot_key_and_stays_stable() {
     // The hot key lies in the first half alone, so even slices of the input would not do.
     let sandbox = with_lines(400_000, |n| if n < 200_000 { "k5".into() } else { spread(n) });
-    let profile = profile_after(&sandbox, "mr in --sort-by 1 --parts 32 -o out");
-    assert!(profile["reducer_skew"].as_f64().unwrap() < 2.0, "{profile:#}");
     let input = sandbox.read("in");
     let mut expected: Vec<_> = input.split_inclusive('\n').collect();
     expected.sort_by_key(|line| line.split('\t').next());
-    assert!(
-        sandbox
-            .files("out")
-            .into_iter()
-            .filter(|(path, _)| !path.ends_with("_SUCCESS"))
-            .flat_map(|(_, bytes)| bytes)
-            .eq(expected.concat().bytes())
-    );
+    for job in ["mr in --sort-by 1 -o out", "run sort in out"] {
+        let profile = profile_after(&sandbox, &format!("{job} -D mapreduce.job.reduces=32 -overwrite"));
+        assert!(profile["reducer_skew"].as_f64().unwrap() < 2.0, "{job}: {profile:#}");
+        assert!(sandbox.files("out").into_values().flatten().eq(expected.concat().bytes()), "{job}");
+    }
 }
 
 #[test]

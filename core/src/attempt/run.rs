@@ -30,7 +30,8 @@ use std::time::{Duration, Instant};
 
 /// How many of a split's ranges a failure lists.
 const RANGES_SHOWN: usize = 3;
-/// A map's figures name its input if it took this long, or is among this many first ones.
+/// A map has figures if it took this long, is among this many first ones, or has a common key. Else they would
+/// take much of the memory of a job with very many maps.
 const WORTH_NAMING: Duration = Duration::from_millis(200);
 const ALWAYS_NAMED: usize = 1000;
 
@@ -106,7 +107,7 @@ impl StagedJob {
         let (own, start) = (request.clone(), Instant::now());
         let result = self.watched(&task, move |job, task| job.attempt(task, &own));
         let (log, status) = (task.log.lock().take_text(), task.status.lock().take());
-        let figures = Some(self.figures_of(&task, start.elapsed()).into());
+        let figures = self.figures_of(&task, start.elapsed()).map(Box::new);
         match result {
             Ok(outcome) => TaskReport { result: Ok(outcome), log, status, figures },
             Err(cause) => TaskReport { status, figures, ..self.failed(&request.attempt, cause, log) },
@@ -138,17 +139,17 @@ impl StagedJob {
         TaskReport { result: Err(failure), log, status: None, figures: None }
     }
 
-    fn figures_of(&self, task: &Task, time: Duration) -> Figures {
+    fn figures_of(&self, task: &Task, time: Duration) -> Option<Figures> {
         let mut figures = std::mem::take(&mut *task.figures.lock());
         (figures.millis, figures.cores) = (task.stopwatch.millis(time), self.threads() as u16);
-        let Some(split) = task.split() else { return figures };
+        let Some(split) = task.split() else { return Some(figures) };
         figures.bytes = split.bytes();
         if time >= WORTH_NAMING || task.attempt().task().index() < ALWAYS_NAMED {
             let details = figures.details.get_or_insert_default();
             details.input = self.input_of(task.attempt()).0;
             details.uncut = (time >= WORTH_NAMING).then(|| self.why_uncut(split)).flatten();
         }
-        figures
+        figures.details.is_some().then_some(figures)
     }
 
     fn why_uncut(&self, split: &Split) -> Option<String> {

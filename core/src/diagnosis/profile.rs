@@ -144,9 +144,20 @@ fn longest_links(mut chain: Vec<&Ran<'_>>) -> Vec<Link> {
 }
 
 fn times_of(status: &JobStatus, all: &[Ran<'_>], chain: &[&Ran<'_>], end: u64) -> Vec<Spent> {
+    // A short map among very many has no figures, and is taken to be like those that have.
+    let is_map = |own: &Ran<'_>| own.kind() == TaskKind::Map && own.state == State::Succeeded;
+    let mut of_maps = [0.0; PHASES.len() + 1];
+    for own in all.iter().filter(|own| is_map(own) && own.figures.is_some()) {
+        of_maps.iter_mut().zip(own.by_phase()).for_each(|(sum, millis)| *sum += millis);
+    }
+    let measured: f64 = of_maps.iter().sum();
+    let by_phase = |own: &Ran<'_>| match own.figures {
+        None if is_map(own) && measured > 0.0 => of_maps.map(|sum| sum / measured * own.millis() as f64),
+        _ => own.by_phase(),
+    };
     let sum = |attempts: &mut dyn Iterator<Item = &Ran<'_>>| {
         attempts
-            .map(Ran::by_phase)
+            .map(by_phase)
             .fold([0.0; PHASES.len() + 1], |sum, own| std::array::from_fn(|at| sum[at] + own[at]))
     };
     let (mut wall, tasks) = (sum(&mut chain.iter().copied()), sum(&mut all.iter()));

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::sample_input;
 use crate::record::Batch;
-use crate::shuffle::key_ranges::KeyRanges;
+use crate::shuffle::KeyRanges;
 use crate::{Context, Result};
 
 /// The bounds on the places that are looked at. Between them there are eight for each part.
-const PROBES: (usize, usize) = (16, 1000);
-/// How many keys are kept of each place, and how many bytes of each key.
+const PROBES: (usize, usize) = (32, 256);
+/// How many keys are kept of each place at least, and how many bytes of each key.
 const KEPT: (usize, usize) = (128, 256);
 
 struct Drawn {
@@ -76,11 +76,13 @@ impl KeySample {
             let (first, mut random) = (drawn.len(), fastrand::Rng::with_seed(share.into()));
             // Even steps would fall into step with input that repeats.
             let count = batch.len();
-            drawn.extend(batch.records().filter(|_| random.usize(..count) < KEPT.0).map(|record| Drawn {
-                key: record.key()[..record.key().len().min(KEPT.1)].into(),
-                share,
-                weight: (record.key().len() + record.value().len() + 1) as f64,
-            }));
+            drawn.extend(batch.records().filter(|_| random.usize(..count) < KEPT.0.max(parts)).map(
+                |record| Drawn {
+                    key: record.key()[..record.key().len().min(KEPT.1)].into(),
+                    share,
+                    weight: (record.key().len() + record.value().len() + 1) as f64,
+                },
+            ));
             // Each place stands for as many bytes as any other.
             let sum: f64 = drawn[first..].iter().map(|own| own.weight).sum();
             drawn[first..].iter_mut().for_each(|own| own.weight /= sum);
@@ -107,8 +109,10 @@ impl KeySample {
         self.groups().any(|(group, weight)| weight > heavy && group.len() > 1)
     }
 
-    /// Even ranges. A heavy key is cut if `may_cut` says so, given its share of the bytes; else it gets a part.
-    pub fn ranges(&self, mut may_cut: impl FnMut(&[u8], f64) -> bool) -> (KeyRanges, HotKeys) {
+    /// Where each of the even parts but the first starts: at a key, or within it at a share of the input.
+    ///
+    /// A heavy key is cut if `may_cut` says so, given its share of the bytes. Else it gets a part.
+    pub fn cuts(&self, mut may_cut: impl FnMut(&[u8], f64) -> bool) -> Vec<(&[u8], Option<u32>)> {
         // Each item starts at a possible cut: a key, or a slice of one.
         let (mut items, heavy) = (Vec::<(&[u8], Option<u32>, f64)>::new(), self.heavy());
         for (group, weight) in self.groups() {
@@ -128,24 +132,30 @@ impl KeySample {
         for _ in 0..32 {
             quota = items.iter().map(|item| item.2.min(quota)).sum::<f64>() / self.parts as f64;
         }
-        let (mut cuts, mut hot, mut passed) = (Vec::new(), Vec::<HotKey>::new(), 0.0);
+        let (mut cuts, mut passed) = (Vec::new(), 0.0);
         for (key, slice, weight) in items {
             let weight = weight.min(quota);
             if passed > 0.0
                 && cuts.len() + 1 < self.parts
                 && passed + weight / 2.0 > quota * (cuts.len() + 1) as f64
             {
-                cuts.push(
-                    key.iter().copied().chain(slice.iter().flat_map(|share| share.to_be_bytes())).collect(),
-                );
-                match (slice, hot.last_mut().filter(|last| last.key == key)) {
-                    (Some(share), Some(last)) => last.slices.push(share),
-                    (Some(share), None) => hot.push(HotKey { key: key.into(), slices: vec![0, share] }),
-                    (None, _) => {}
-                }
+                cuts.push((key, slice));
             }
             passed += weight;
         }
-        (KeyRanges::new(cuts), HotKeys(hot))
+        cuts
+    }
+
+    /// The same for keys of which none is the front of another, so that a slice can go behind one.
+    pub fn ranges(&self, may_cut: impl FnMut(&[u8], f64) -> bool) -> (KeyRanges, HotKeys) {
+        let cuts = self.cuts(may_cut);
+        let joined = cuts.iter().map(|(key, slice)| {
+            key.iter().copied().chain(slice.iter().flat_map(|own| own.to_be_bytes())).collect()
+        });
+        let hot = cuts.chunk_by(|a, b| a.0 == b.0).map(|same| HotKey {
+            key: same[0].0.into(),
+            slices: [0].into_iter().chain(same.iter().filter_map(|cut| cut.1)).collect(),
+        });
+        (KeyRanges::new(joined.collect()), HotKeys(hot.filter(|own| own.slices.len() > 1).collect()))
     }
 }

@@ -9,7 +9,7 @@ pub(crate) mod sample;
 mod source;
 mod split;
 mod split_reader;
-mod strategies;
+pub(crate) mod strategies;
 mod streams;
 mod text;
 

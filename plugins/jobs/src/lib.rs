@@ -19,5 +19,10 @@ pub fn register(registry: &mut Registry) -> Result<()> {
     )?;
     registry.add_job(grep::RANK, "the second job of grep", grep::Rank)?;
     registry.add_keys(&[sort::CUTS, grep::PATTERN]);
+    registry.add(howdah_core::Plugin::new::<dyn howdah_core::task::Partitioner>(
+        sort::PARTITIONER,
+        "for `sort`: by range, and a hot key by its place",
+        |context| Ok(std::sync::Arc::new(sort::Cuts::of(context)?)),
+    ))?;
     Ok(())
 }

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use howdah_core::format::{OutputFormat, SchemaNeed, SplitStrategy, sample_input};
+use howdah_core::format::{OutputFormat, SchemaNeed, SplitStrategy};
 use howdah_core::job::JobClient;
 use howdah_core::record::Batch;
 use howdah_core::table::{ColumnType, Schema, fields, output_schema};
-use howdah_core::task::KeyRanges;
 use howdah_core::{Configuration, Context, Result, ResultExt, bail, keys};
 
 use crate::field::{Field, KeyField, Reading};

@@ -38,7 +38,7 @@ impl Planned<'_> {
         }
         let mut shaper =
             Shaper::new(&self.context, step, Work { picks_columns: true, makes_keys: false }, [0; 4]);
-        sample_input(&self.context, 1, |batch| shaper.shape(batch, &mut Batch::default()))?;
+        sample_input(&self.context, 1, |batch, _| shaper.shape(batch, &mut Batch::default()))?;
         Ok(!shaper.census.lacks_a_field())
     }
 }

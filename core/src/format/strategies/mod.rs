@@ -71,7 +71,7 @@ impl SplitStrategy for WholeFile {
 }
 
 /// A size as people read it, such as `1.50 MiB`.
-struct HumanBytes(u64);
+pub(crate) struct HumanBytes(pub u64);
 
 impl std::fmt::Display for HumanBytes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
