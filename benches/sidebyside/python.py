@@ -46,7 +46,7 @@ class Module:
     def running(self) -> Iterator[None]:
         if not self.python.exists():
             call(sys.executable, "-m", "venv", self.python.parents[1])
-        pip = "-m pip --quiet --disable-pip-version-check install".split()
+        pip = ["-m", "pip", "--quiet", "--disable-pip-version-check", "install"]
         call("env", f"HOWDAH_COMMAND={self.space.howdah}", self.python, *pip, REPOSITORY)
         yield
 
@@ -79,7 +79,9 @@ def beside_peers(job: str, space: Workspace) -> Row:
         return ["env", *settings, *_job(space, python, program, job, str(CORES))]
 
     contenders = [
-        Contender("Howdah", _job(space, module.python, "with_howdah.py", job), view=in_any_order, remote=module),
+        Contender(
+            "Howdah", _job(space, module.python, "with_howdah.py", job), view=in_any_order, remote=module
+        ),
         Contender("By hand", peer("orjson", "by_hand.py"), SpeedAtLeast(of_hand), BY_HAND, in_any_order),
         Contender("PySpark", peer("pyspark", "with_spark.py"), SpeedAtLeast(of_spark), SPARK, in_any_order),
         Contender("Dask", peer("dask", "with_dask.py"), None, DASK, in_any_order),
@@ -100,7 +102,9 @@ def tenfold(job: str, space: Workspace) -> Row:
 def start_up(space: Workspace) -> Row:
     module = Module(space)
     command: Command = [module.python, PROGRAMS / "python/three_lines.py", space.data / "tiny", space.output]
-    return Row(["tiny"], [Contender("Howdah", command, MillisecondsAtMost(300), remote=module)], rounds_per_run=5)
+    return Row(
+        ["tiny"], [Contender("Howdah", command, MillisecondsAtMost(300), remote=module)], rounds_per_run=5
+    )
 
 
 PYTHON_ROWS: dict[str, Callable[[Workspace], Row]] = {

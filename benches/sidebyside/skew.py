@@ -29,7 +29,9 @@ def hot_sort(space: Workspace) -> Row:
 def hot_join(space: Workspace) -> Row:
     module = Module(space)
     program: Command = [module.python, PROGRAMS / "python/join.py"]
-    return _hot_and_even(lambda folder: [*program, space.data / folder, space.data / "keys", space.output], module)
+    return _hot_and_even(
+        lambda folder: [*program, space.data / folder, space.data / "keys", space.output], module
+    )
 
 
 def _advised(space: Workspace, folder: str, before: Command, after: Command) -> Row:

@@ -21,9 +21,21 @@ def _built_command() -> str:
     """HOWDAH_COMMAND names one that has been built already, such as for an older glibc."""
     if chosen := os.environ.get("HOWDAH_COMMAND"):
         return chosen
-    cargo = "cargo build --release --locked --bin howdah --message-format=json-render-diagnostics".split()
-    printed = subprocess.run([*cargo, "--config", "profile.release.strip=true"], check=True, stdout=subprocess.PIPE)
-    return str(next(filter(None, (json.loads(line).get("executable") for line in printed.stdout.splitlines()))))
+    cargo = [
+        "cargo",
+        "build",
+        "--release",
+        "--locked",
+        "--bin",
+        "howdah",
+        "--message-format=json-render-diagnostics",
+    ]
+    printed = subprocess.run(
+        [*cargo, "--config", "profile.release.strip=true"], check=True, stdout=subprocess.PIPE
+    )
+    return str(
+        next(filter(None, (json.loads(line).get("executable") for line in printed.stdout.splitlines())))
+    )
 
 
 @contextmanager
@@ -36,6 +48,8 @@ def _command_in_place() -> Iterator[None]:
         command.unlink()
 
 
-def build_wheel(wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None) -> str:
+def build_wheel(
+    wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
+) -> str:
     with _command_in_place():
         return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))

@@ -30,7 +30,9 @@ def opener(schema: str | None, columns: tuple[str, ...] | None) -> Callable[[tup
 
 def _batch_of(records: list[Any]) -> Any:
     # A table's own `from_pylist` would leave out the fields that the first row lacks.
-    return pa.RecordBatch.from_struct_array(pa.array([own if type(own) is dict else row(own) for own in records]))
+    return pa.RecordBatch.from_struct_array(
+        pa.array([own if type(own) is dict else row(own) for own in records])
+    )
 
 
 def batches_of(records: Iterator[Any], size: int | None) -> Iterator[Any]:
@@ -66,13 +68,15 @@ def rows_of(batch: Any) -> list[Any]:
 
 def packer() -> Callable[[Any], tuple[bytes, bytes]]:
     """Makes a record of each batch. All get the schema of the first."""
-    schemas = []
+    schemas: list[Any] = []
 
     def record_of(batch: Any) -> tuple[bytes, bytes]:
         if not schemas:
             schemas.append(batch.schema)
         if not batch.schema.equals(schemas[0]):
-            raise TypeError(f"map_batches gave two schemas for one table:\n{schemas[0]}\n\nand\n\n{batch.schema}")
+            raise TypeError(
+                f"map_batches gave two schemas for one table:\n{schemas[0]}\n\nand\n\n{batch.schema}"
+            )
         with pa.ipc.new_stream(stream := pa.BufferOutputStream(), batch.schema) as writer:
             writer.write_batch(batch)
         return b"", stream.getvalue().to_pybytes()

@@ -15,7 +15,7 @@ from ._graph import Cache, Change, Node, Operation, Shuffle, Union
 from ._native import Stream
 from ._plan import Planner, Target, describe
 
-T = TypeVar("T", covariant=True)
+T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
 K = TypeVar("K")
 V = TypeVar("V")
@@ -32,7 +32,7 @@ def _calling(name: str, function: object, *options: object) -> Operation:
     return Operation(name, function, options)
 
 
-class Dataset(Generic[T]):
+class Dataset(Generic[T_co]):
     """A lazy list of records. `read_text` and the other readers make one.
 
     An operation gives a new dataset, and runs nothing. An action, such as `collect` or `write_text`, runs all
@@ -52,9 +52,9 @@ class Dataset(Generic[T]):
         return Dataset(Node(Shuffle((write,), read, kind), self._node))
 
     @overload
-    def map(self, function: type[Callable[[T], U]]) -> Dataset[U]: ...
+    def map(self, function: type[Callable[[T_co], U]]) -> Dataset[U]: ...
     @overload
-    def map(self, function: Callable[[T], U]) -> Dataset[U]: ...
+    def map(self, function: Callable[[T_co], U]) -> Dataset[U]: ...
     def map(self, function: Any) -> Dataset[Any]:
         """`function(record)` for each record.
 
@@ -63,11 +63,11 @@ class Dataset(Generic[T]):
         """
         return self._changed(_calling("map", function))
 
-    def flat_map(self, function: Callable[[T], Iterable[U]]) -> Dataset[U]:
+    def flat_map(self, function: Callable[[T_co], Iterable[U]]) -> Dataset[U]:
         """All the items of `function(record)`, for each record."""
         return self._changed(_calling("flat_map", function))
 
-    def filter(self, function: Callable[[T], object]) -> Dataset[T]:
+    def filter(self, function: Callable[[T_co], object]) -> Dataset[T_co]:
         """The records for which `function(record)` is true."""
         return self._changed(_calling("filter", function))
 
@@ -75,7 +75,9 @@ class Dataset(Generic[T]):
         """`(key, function(value))` for each pair."""
         return self._changed(_calling("map_values", function))
 
-    def map_batches(self, function: Callable[..., Any], batch_size: int | None = None) -> Dataset[dict[str, Any]]:
+    def map_batches(
+        self, function: Callable[..., Any], batch_size: int | None = None
+    ) -> Dataset[dict[str, Any]]:
         """The rows of `function(batch)`, for each `pyarrow.RecordBatch` of at most `batch_size` records.
 
         It may give a batch, a table, a DataFrame or a dict of columns. It may be a class, as for `map`.
@@ -96,7 +98,7 @@ class Dataset(Generic[T]):
         words = shlex.shlex(command, posix=True, punctuation_chars=True) if isinstance(command, str) else ()
         return self._changed(Operation("pipe", command, tuple(words)))
 
-    def union(self, *others: Dataset[U]) -> Dataset[T | U]:
+    def union(self, *others: Dataset[U]) -> Dataset[T_co | U]:
         """These records, and then those of the others."""
         return Dataset(Node(Union(), self._node, *map(_node_of, others)))
 
@@ -138,17 +140,23 @@ class Dataset(Generic[T]):
         if how not in _SIDES_KEPT:
             raise ValueError(f"how is one of {', '.join(_SIDES_KEPT)}, not {how!r}")
         writes = Operation("join", options=(True,)), Operation("join", options=(False,))
-        return Dataset(Node(Shuffle(writes, Operation("join", options=_SIDES_KEPT[how]), "join"), self._node, _node_of(other)))
+        return Dataset(
+            Node(
+                Shuffle(writes, Operation("join", options=_SIDES_KEPT[how]), "join"),
+                self._node,
+                _node_of(other),
+            )
+        )
 
-    def distinct(self) -> Dataset[T]:
+    def distinct(self) -> Dataset[T_co]:
         """One of each set of equal records. They must be fit to be keys."""
         return self._shuffled(Operation("distinct"), Operation("distinct"))
 
-    def sort_by(self, key: Callable[[T], object], reverse: bool = False) -> Dataset[T]:
+    def sort_by(self, key: Callable[[T_co], object], reverse: bool = False) -> Dataset[T_co]:
         """The records in the order of `key(record)`. As with `sorted`, those that tie keep their order."""
         return self._shuffled(_calling("sort_by", key, bool(reverse)), Operation("read"), "range")
 
-    def cache(self) -> Dataset[T]:
+    def cache(self) -> Dataset[T_co]:
         """The same records, kept on disk for later actions and later programs.
 
         They are computed again when the input, the functions or what those use has changed. Of files that are
@@ -163,15 +171,15 @@ class Dataset(Generic[T]):
         with closing(packs_of(order_for(Planner().plan(self._node, Target(write)), None, False))) as packs:
             yield from Stream.decoded(packs, "result")
 
-    def __iter__(self) -> Iterator[T]:
+    def __iter__(self) -> Iterator[T_co]:
         """Runs the job, and then gives its records one at a time."""
         return self._records(Operation("store", options=("collect",)))
 
-    def collect(self) -> list[T]:
+    def collect(self) -> list[T_co]:
         """All records, as a list."""
         return list(self)
 
-    def take(self, n: int) -> list[T]:
+    def take(self, n: int) -> list[T_co]:
         """The first `n` records. Each task stops once it has that many."""
         if index(n) < 0:
             raise ValueError("take needs a count that is not negative")
@@ -186,7 +194,9 @@ class Dataset(Generic[T]):
         """How many records there are."""
         return sum(self._records(Operation("count")))
 
-    def _write(self, format: str, path: Path, partition_by: Fields, compress: str | None, overwrite: bool) -> None:
+    def _write(
+        self, format: str, path: Path, partition_by: Fields, compress: str | None, overwrite: bool
+    ) -> None:
         from ._engine import report_of
         from ._order import order_for
 
@@ -199,7 +209,9 @@ class Dataset(Generic[T]):
         steps = Planner().plan(self._node, Target(write, format, compress, fields))
         report_of(order_for(steps, os.path.expanduser(path), bool(overwrite)))
 
-    def write_text(self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False) -> None:
+    def write_text(
+        self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False
+    ) -> None:
         """Writes `str(record)` as a line for each record, into the parts of a new folder.
 
         `compress` names a codec, such as "gzip" or "zstd". `overwrite` lets it replace a folder, once the job
@@ -207,15 +219,21 @@ class Dataset(Generic[T]):
         """
         self._write("text", path, partition_by, compress, overwrite)
 
-    def write_jsonl(self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False) -> None:
+    def write_jsonl(
+        self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False
+    ) -> None:
         """Writes a line of JSON for each record. `partition_by` names fields, and each value gets a folder."""
         self._write("jsonl", path, partition_by, compress, overwrite)
 
-    def write_csv(self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False) -> None:
+    def write_csv(
+        self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False
+    ) -> None:
         """Writes CSV with a header. A record is a dict, a named tuple or a dataclass; a tuple's fields are _1, _2…"""
         self._write("csv", path, partition_by, compress, overwrite)
 
-    def write_parquet(self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False) -> None:
+    def write_parquet(
+        self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False
+    ) -> None:
         """Writes Parquet, of records as for `write_csv`. All parts get one schema, which fits all records."""
         self._write("parquet", path, partition_by, compress, overwrite)
 

@@ -27,7 +27,9 @@ def _command() -> str:
     while folder != (folder := os.path.dirname(folder)):
         if os.path.isfile(command := os.path.join(folder, "bin", "howdah")):
             return command
-    raise JobError(f"the command howdah is not installed beside {os.path.dirname(__file__)}; install Howdah again")
+    raise JobError(
+        f"the command howdah is not installed beside {os.path.dirname(__file__)}; install Howdah again"
+    )
 
 
 def _relay(pipe: IO[bytes], stream: TextIO) -> None:
@@ -43,7 +45,9 @@ def _relay(pipe: IO[bytes], stream: TextIO) -> None:
 @contextmanager
 def _started() -> Iterator[Link]:
     if "HOWDAH_PYTHON_WORKER" in os.environ:
-        raise JobError("a function of a job cannot run a job itself. Does a module that it imports run one at its top level?")
+        raise JobError(
+            "a function of a job cannot run a job itself. Does a module that it imports run one at its top level?"
+        )
     streams = (sys.stdout, sys.__stdout__), (sys.stderr, sys.__stderr__)
     for stream, _ in streams:
         with suppress(ValueError, OSError, AttributeError):
@@ -54,7 +58,13 @@ def _started() -> Iterator[Link]:
     with far:
         far.setblocking(True)
         # In a session of its own, it hears of Ctrl-C only from here.
-        engine = subprocess.Popen([_command(), "for-python"], stdin=far.fileno(), stdout=stdout, stderr=stderr, start_new_session=True)
+        engine = subprocess.Popen(
+            [_command(), "for-python"],
+            stdin=far.fileno(),
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
     link = Link(near)
     pipes = zip((engine.stdout, engine.stderr), (sys.stdout, sys.stderr))
     relays = [threading.Thread(target=_relay, args=own, daemon=True) for own in pipes if own[0]]

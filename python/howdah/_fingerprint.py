@@ -53,12 +53,23 @@ class Fingerprint(cloudpickle.Pickler):
             return None
         if kind in (set, frozenset):
             is_plain = all(type(item) in (str, int, bytes) for item in obj)
-            return 1, sorted(obj, key=repr) if is_plain else sorted(obj, key=lambda item: str(Fingerprint(item, self.by_value)))
+            return 1, sorted(obj, key=repr) if is_plain else sorted(
+                obj, key=lambda item: str(Fingerprint(item, self.by_value))
+            )
         if kind is CodeType:
             self.imported |= imported_by(obj)
             counts = obj.co_argcount, obj.co_posonlyargcount, obj.co_kwonlyargcount, obj.co_flags
-            names = " ".join((*obj.co_names, "|", *obj.co_varnames, "|", *obj.co_freevars, "|", *obj.co_cellvars))
-            return 2, obj.co_code, obj.co_consts, names.encode(), counts, getattr(obj, "co_exceptiontable", None)
+            names = " ".join(
+                (*obj.co_names, "|", *obj.co_varnames, "|", *obj.co_freevars, "|", *obj.co_cellvars)
+            )
+            return (
+                2,
+                obj.co_code,
+                obj.co_consts,
+                names.encode(),
+                counts,
+                getattr(obj, "co_exceptiontable", None),
+            )
         if isinstance(obj, os.PathLike):
             return 3, os.fspath(obj)
         if isinstance(obj, ModuleType):
@@ -84,7 +95,11 @@ class Fingerprint(cloudpickle.Pickler):
             members = {key: item for key, item in vars(obj).items() if key not in _NOT_OF_A_CLASS}
             return 7, name, type(obj), obj.__bases__, _entries(members)
         if isinstance(obj, ModuleType):
-            return 8, name, _entries({key: item for key, item in vars(obj).items() if not key.startswith("__")})
+            return (
+                8,
+                name,
+                _entries({key: item for key, item in vars(obj).items() if not key.startswith("__")}),
+            )
         return 9, obj.__wrapped__
 
 

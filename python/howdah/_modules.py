@@ -22,10 +22,14 @@ def is_installed(path: str) -> bool:
 
 def loaded_own() -> set[str]:
     """The user's top-level modules and packages that are loaded, and are all Python."""
-    own, others = set(), set(_NEVER)
+    own, others = set[str](), set(_NEVER)
     for name, module in list(sys.modules.items()):
         # A lazy module would load at a look at its attributes.
-        file = object.__getattribute__(module, "__dict__").get("__file__") if issubclass(type(module), ModuleType) else None
+        file = (
+            object.__getattribute__(module, "__dict__").get("__file__")
+            if issubclass(type(module), ModuleType)
+            else None
+        )
         if isinstance(file, str):
             (own if file.endswith(".py") and not is_installed(file) else others).add(top(name))
     return {name for name in own - others if name in sys.modules}

@@ -1,9 +1,9 @@
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 VERSION: str
 
-_Function = Callable[..., Any]
+_Function: TypeAlias = Callable[..., Any]
 
 def call(operation: str, function: _Function, record: object) -> Any: ...
 def take_culprit() -> tuple[str, object] | None: ...

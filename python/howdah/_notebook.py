@@ -31,8 +31,14 @@ class Progress:
         if time.monotonic() - self.start < _QUIET_SECONDS:
             return
         rows = [_row(step) for step in steps if step["state"] != "not needed"]
-        bars = (f'{html.escape(name)} <progress value="{share}"></progress> {html.escape(words)}' for name, share, words in rows)
-        shown = {"text/plain": "\n".join(f"{name}: {words}" for name, _, words in rows), "text/html": "<br>".join(bars)}
+        bars = (
+            f'{html.escape(name)} <progress value="{share}"></progress> {html.escape(words)}'
+            for name, share, words in rows
+        )
+        shown = {
+            "text/plain": "\n".join(f"{name}: {words}" for name, _, words in rows),
+            "text/html": "<br>".join(bars),
+        }
         if self.handle:
             self.handle.update(shown, raw=True)
         else:

@@ -44,7 +44,10 @@ class Surroundings(NamedTuple):
 def _surroundings(file_names: set[str]) -> Surroundings:
     path = [os.path.abspath(folder) for folder in sys.path]
     root = logging.getLogger()
-    layout = next((own.formatter._fmt for own in root.handlers if own.formatter and "%(" in str(own.formatter._fmt)), None)
+    layout = next(
+        (own.formatter._fmt for own in root.handlers if own.formatter and "%(" in str(own.formatter._fmt)),
+        None,
+    )
     return Surroundings(
         [folder for folder in path if not is_installed(folder)],
         [folder for folder in path if is_installed(folder)],
@@ -59,7 +62,9 @@ def _archive(files: dict[str, bytes]) -> bytes:
 
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         # A package with no __init__.py is found only by its folder's entry.
-        for folder in sorted({name[: name.index("/", at) + 1] for name in files for at, c in enumerate(name) if c == "/"}):
+        for folder in sorted(
+            {name[: name.index("/", at) + 1] for name in files for at, c in enumerate(name) if c == "/"}
+        ):
             archive.writestr(folder, b"")
         for name, source in files.items():
             archive.writestr(name, source)
@@ -104,7 +109,11 @@ class _Packer:
     def pack_code(self, extra: list[type]) -> CodePickler:
         stages = [step.stages() for step in self.steps]
         operations: list[Operation] = [
-            operation for own in stages for stage in own if stage for operation in (stage.read, *stage.changes, stage.write)
+            operation
+            for own in stages
+            for stage in own
+            if stage
+            for operation in (stage.read, *stage.changes, stage.write)
         ]
         return pickle_code((stages, extra), operations, self.by_value)
 
@@ -141,7 +150,9 @@ class _Packer:
             "code": code,
             "work": work,
             "inputs": [
-                (own.pattern, own.format) if isinstance(own, Files) else (f"@{own.name}", None if step.makes_table else STORED)
+                (own.pattern, own.format)
+                if isinstance(own, Files)
+                else (f"@{own.name}", None if step.makes_table else STORED)
                 for own in origins
             ],
             "conf": {key: value for own in origins if isinstance(own, Files) for key, value in own.conf},
@@ -161,9 +172,17 @@ def _work_of(step: Step, code: str) -> dict[str, Any]:
     if step.items:
         return {"kind": "items", "file": f"__howdah_items_{code}"}
     if step.makes_table:
-        return {"kind": "table", "rows_of": step.sources()[0].name, "output": output, "partition_by": step.target.partition_by}
+        return {
+            "kind": "table",
+            "rows_of": step.sources()[0].name,
+            "output": output,
+            "partition_by": step.target.partition_by,
+        }
     typed = ("read_parquet", "read_arrow")
-    mappers = ["identity" if not stage else "python-with-schema" if stage.read.name in typed else "python" for _, stage in step.inputs]
+    mappers = [
+        "identity" if not stage else "python-with-schema" if stage.read.name in typed else "python"
+        for _, stage in step.inputs
+    ]
     settings = next(filter(None, (job_settings(own.origin) for own in step.inputs)), ())
     return {
         "kind": "job",
@@ -182,7 +201,13 @@ def order_for(steps: list[Step], output: str | None, overwrite: bool, only_expla
         packer = _Packer(steps)
         planned = packer.pack()
     # Runs of one flow take turns, and each finds what the one before has kept.
-    kept = [own.origin.pattern for step in steps if step.is_kept for own in step.inputs if isinstance(own.origin, Files)]
+    kept = [
+        own.origin.pattern
+        for step in steps
+        if step.is_kept
+        for own in step.inputs
+        if isinstance(own.origin, Files)
+    ]
     script = os.path.basename(getattr(sys.modules.get("__main__"), "__file__", None) or "python")
     runner, conf = current()
     plan = {

@@ -59,7 +59,7 @@ class CodePickler(cloudpickle.Pickler):
         self.file = io.BytesIO()
         super().__init__(self.file, pickle.HIGHEST_PROTOCOL)
         self.by_value = by_value
-        self.classes: list[type] = []
+        self.classes: list[Any] = []
         # The top-level modules that the code comes from or imports, and the files that it was compiled from.
         self.modules: set[str] = set()
         self.file_names: set[str] = set()
@@ -130,7 +130,10 @@ def pickle_code(value: object, operations: list[Operation], own_modules: set[str
 
 def _parts(value: Any) -> dict[str, Any]:
     if isinstance(value, FunctionType):
-        defaults = zip(reversed(value.__code__.co_varnames[: value.__code__.co_argcount]), reversed(value.__defaults__ or ()))
+        defaults = zip(
+            reversed(value.__code__.co_varnames[: value.__code__.co_argcount]),
+            reversed(value.__defaults__ or ()),
+        )
         return {**used_by(value), **dict(defaults), **(value.__kwdefaults__ or {})}
     if isinstance(value, MethodType):
         return {"self": value.__self__, value.__name__: value.__func__}
@@ -140,7 +143,11 @@ def _parts(value: Any) -> dict[str, Any]:
         return {f"[{key!r}]": item for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return {f"[{index}]": item for index, item in enumerate(value)}
-    return {name: item for name, item in getattr(value, "__dict__", {}).items() if name not in ("__dict__", "__weakref__")}
+    return {
+        name: item
+        for name, item in getattr(value, "__dict__", {}).items()
+        if name not in ("__dict__", "__weakref__")
+    }
 
 
 def _refusal(operations: list[Operation], error: Exception) -> pickle.PicklingError:
@@ -153,7 +160,9 @@ def _refusal(operations: list[Operation], error: Exception) -> pickle.PicklingEr
     if operation is None:
         return pickle.PicklingError(f"the job cannot be sent to workers: {error}")
     culprit, way = operation.function, list[str]()
-    while len(way) < _DEEPEST_CULPRIT and (part := next((own for own in _parts(culprit).items() if fails(own[1])), None)):
+    while len(way) < _DEEPEST_CULPRIT and (
+        part := next((own for own in _parts(culprit).items() if fails(own[1])), None)
+    ):
         way.append(part[0])
         culprit = part[1]
     code = getattr(operation.function, "__code__", None)

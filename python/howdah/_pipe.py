@@ -25,7 +25,9 @@ def _feed(records: Iterator[Any], stdin: IO[bytes], failures: list[BaseException
 
 
 def piped(records: Iterator[Any], command: str | Sequence[str]) -> Iterator[str]:
-    child = subprocess.Popen(command, shell=isinstance(command, str), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    child = subprocess.Popen(
+        command, shell=isinstance(command, str), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     failures: list[BaseException] = []
     feeder = threading.Thread(target=_feed, args=(records, child.stdin, failures), daemon=True)
     feeder.start()

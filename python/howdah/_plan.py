@@ -130,7 +130,9 @@ class Planner:
                 return [_Branch(_Open([Input(keyed, None)], work))]
             case Shuffle(kind="join"):
                 # Stored keys show a hot one before the shuffle, and then it can be spread.
-                inputs = [Input(self._close(own, Target(write)), None) for own, write in zip(parents, work.writes)]
+                inputs = [
+                    Input(self._close(own, Target(write)), None) for own, write in zip(parents, work.writes)
+                ]
                 return [_Branch(_Open(inputs, work))]
             case Shuffle():
                 return [_Branch(_Open(self._inputs(parents[0], work.writes[0]), work))]

@@ -12,7 +12,8 @@ import pickle
 import sys
 import uuid
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -51,7 +52,7 @@ def unpickle_value(pickled: bytes) -> Any:
 
 def size_and_parts(value: object) -> tuple[int, list[object]]:
     """Its own memory, and the objects that it holds."""
-    if isinstance(value, Set) and value:
+    if isinstance(value, AbstractSet) and value:
         return sys.getsizeof(value) + len(value) * sys.getsizeof(next(iter(value))), []
     return sys.getsizeof(value), list(islice(getattr(value, "__dict__", {}).values(), 64))
 
@@ -84,8 +85,8 @@ def key_stand_in(key: Any) -> tuple[str, object]:
         return "equal", tuple(key)
     if isinstance(key, Decimal):
         return _decimal_key(key)
-    if isinstance(key, numbers.Rational) and key in (int(key), float(key)):
-        return "equal", int(key) if key.denominator == 1 else float(key)
+    if isinstance(key, numbers.Rational) and key in (key.numerator, float(key)):
+        return "equal", int(key.numerator) if key.denominator == 1 else float(key)
     if isinstance(key, datetime.datetime):
         offset = key.utcoffset()
         since = key.replace(tzinfo=None) - datetime.datetime.min - (offset or datetime.timedelta())
@@ -175,7 +176,11 @@ def json_stand_in(value: Any) -> tuple[object, bool, str | None]:
     if isinstance(value, datetime.datetime):
         if value.utcoffset() is None:
             return value.isoformat(), False, "timestamp(us)"
-        return value.astimezone(datetime.timezone.utc).isoformat().replace("+00:00", "Z"), False, "timestamp(us,UTC)"
+        return (
+            value.astimezone(datetime.timezone.utc).isoformat().replace("+00:00", "Z"),
+            False,
+            "timestamp(us,UTC)",
+        )
     if isinstance(value, datetime.date):
         return value.isoformat(), False, "date"
     if isinstance(value, datetime.time):
@@ -188,6 +193,8 @@ def json_stand_in(value: Any) -> tuple[object, bool, str | None]:
         return os.fspath(value), False, None
     if hasattr(value, "tolist"):
         return value.tolist(), False, None
-    if isinstance(value, (list, tuple, Set, Iterator, range)):
+    if isinstance(value, (list, tuple, AbstractSet, Iterator, range)):
         return list(value), False, None
-    raise TypeError(f"a value of the type {type(value).__name__} cannot be written; make it a dict or a str first")
+    raise TypeError(
+        f"a value of the type {type(value).__name__} cannot be written; make it a dict or a str first"
+    )

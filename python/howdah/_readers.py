@@ -37,7 +37,9 @@ def read_text(paths: Paths, *, encoding: str | None = None, errors: str = "stric
     is known by its suffix. Text is UTF-8 unless `encoding` says otherwise. `errors` is as for `open`.
     """
     codecs.lookup_error(errors)
-    return _files(paths, "text", Operation("read_text", options=(errors,)), {"howdah.input.encoding": encoding})
+    return _files(
+        paths, "text", Operation("read_text", options=(errors,)), {"howdah.input.encoding": encoding}
+    )
 
 
 def read_jsonl(paths: Paths, *, encoding: str | None = None) -> Dataset[Any]:
@@ -62,7 +64,9 @@ def read_parquet(paths: Paths, *, columns: Sequence[str] | None = None) -> Datas
     names = None if columns is None else (columns,) if isinstance(columns, str) else tuple(columns)
     # The engine's list could not hold every name, and it may read more than is asked for.
     fields = ",".join(names) if names and not any(c in name for name in names for c in ",$") else None
-    return _files(paths, "parquet", Operation("read_parquet", options=(names,)), {"howdah.input.fields": fields})
+    return _files(
+        paths, "parquet", Operation("read_parquet", options=(names,)), {"howdah.input.fields": fields}
+    )
 
 
 def read_files(paths: Paths) -> Dataset[tuple[str, bytes]]:

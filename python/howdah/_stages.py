@@ -27,7 +27,11 @@ Packs = Iterable[tuple[File, bytes]]
 def _function_of(operation: Operation) -> Any:
     """A class whose instances can be called stands for one of them. Any other, such as int, is a function."""
     given = operation.function
-    if not isinstance(given, type) or issubclass(given, type) or not any("__call__" in vars(own) for own in given.__mro__):
+    if (
+        not isinstance(given, type)
+        or issubclass(given, type)
+        or not any("__call__" in vars(own) for own in given.__mro__)
+    ):
         return given
     if given not in _instances:
         _instances[given] = given()
@@ -61,7 +65,8 @@ def _parquet_rows(file: File, packs: Iterator[bytes], columns: tuple[str, ...] |
 
 def _read(operation: Operation, packs: Packs, room: Room) -> Stream:
     plain = map(itemgetter(1), packs)
-    match operation.name, *operation.options:
+    words: tuple[Any, ...] = (operation.name, *operation.options)
+    match words:
         case ["read"]:
             return Stream.decoded(plain, "value")
         case ["read_text", errors]:
@@ -75,7 +80,9 @@ def _read(operation: Operation, packs: Packs, room: Room) -> Stream:
         case ["read_arrow", columns]:
             from ._arrow import opener
 
-            return _by_file(packs, lambda file, own: map(opener(file.schema, columns), Stream.decoded(own, "raw")))
+            return _by_file(
+                packs, lambda file, own: map(opener(file.schema, columns), Stream.decoded(own, "raw"))
+            )
         case ["reduce_by_key"]:
             return Stream.reduced(plain, _function_of(operation))
         case ["distinct"]:
@@ -113,14 +120,20 @@ def _foldered(fields: tuple[str, ...], record: Any) -> tuple[bytes, bytes]:
     row = _rare.row(record)
     rest = [value for name, value in row.items() if name not in fields]
     if len(rest) != 1 or len(row) != len(fields) + 1:
-        raise ValueError(f"each record must have the fields {', '.join(fields)}, and one more that is its line")
-    values = [None if row[name] is None else row[name] if isinstance(row[name], str) else _rare.json_name(row[name]) for name in fields]
+        raise ValueError(
+            f"each record must have the fields {', '.join(fields)}, and one more that is its line"
+        )
+    values = [
+        None if row[name] is None else row[name] if isinstance(row[name], str) else _rare.json_name(row[name])
+        for name in fields
+    ]
     return json.dumps(values).encode(), _rare.line(rest[0])
 
 
 def _write(operation: Operation, records: Stream, sink: Sink, room: Room) -> list[object]:
     name = operation.name
-    match name, *operation.options:
+    words: tuple[Any, ...] = (name, *operation.options)
+    match words:
         case ["store", purpose]:
             sink.values(records, purpose)
         case ["take", count]:

@@ -2,6 +2,7 @@
 
 import faulthandler
 import gc
+import io
 import json
 import linecache
 import logging
@@ -37,7 +38,11 @@ def _load(order: dict[str, Any]) -> dict[str, list[Stage]]:
         around = pickle.load(file)
         shipped = [order["modules"]] if order["modules"] else []
         # Where the client's folders are to be seen, a module is best found in its place, beside its data.
-        front = [*around.own_path, *shipped] if order["home"] else [*shipped, order["work_folder"], *around.own_path]
+        front = (
+            [*around.own_path, *shipped]
+            if order["home"]
+            else [*shipped, order["work_folder"], *around.own_path]
+        )
         sys.path[:] = dict.fromkeys([*front, *sys.path, *around.other_path])
         sys.argv = around.arguments
         linecache.cache.update({name: (0, None, lines, name) for name, lines in around.lines.items()})
@@ -115,7 +120,9 @@ def _traceback_of(error: BaseException) -> str:
     return "".join(whole.format()).rstrip()
 
 
-def rebuilt(kind: type[BaseException], arguments: tuple[Any, ...], attributes: dict[str, Any]) -> BaseException:
+def rebuilt(
+    kind: type[BaseException], arguments: tuple[Any, ...], attributes: dict[str, Any]
+) -> BaseException:
     error = kind.__new__(kind)
     error.args = arguments
     vars(error).update(attributes)
@@ -134,7 +141,11 @@ def _pickled(error: BaseException) -> bytes:
     """Nothing for one such as SystemExit, which would end the user's program as if all were well."""
     if isinstance(error, Exception) and not isinstance(error, StopIteration):
         # Many a class cannot be made again from its `args`, or holds what cannot be pickled.
-        for form in error, _Rebuilt(type(error), error.args, vars(error)), _Rebuilt(type(error), (repr(error),), {}):
+        for form in (
+            error,
+            _Rebuilt(type(error), error.args, vars(error)),
+            _Rebuilt(type(error), (repr(error),), {}),
+        ):
             with suppress(Exception):
                 copy = _rare.unpickle_value(pickled := _rare.pickle_value(form))
                 if form is not error or str(copy) == str(error):
@@ -169,6 +180,7 @@ def main() -> None:
     link = Link(socket.socket(fileno=os.dup(0)))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     faulthandler.enable()
-    sys.stdout = open(1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     with suppress(Closed):
         _serve(link)

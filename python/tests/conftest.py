@@ -30,7 +30,9 @@ def script(folder):
 
     def run(source, *arguments, status=0):
         (folder / "job.py").write_text("import howdah\n" + textwrap.dedent(source))
-        ran = subprocess.run([sys.executable, "-B", "job.py", *arguments], capture_output=True, text=True)
+        ran = subprocess.run(
+            [sys.executable, "-B", "job.py", *arguments], capture_output=True, text=True, check=False
+        )
         assert ran.returncode == status, ran.stderr
         return ran.stderr if status else ran.stdout
 

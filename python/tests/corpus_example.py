@@ -29,9 +29,18 @@ def check(*runner):
     for shards, new in ([0, 1, 2], 123), ([3], 41), ([], 0):
         for number in shards:
             write_shard(number)
-        ran = subprocess.run([sys.executable, EXAMPLE, "shards", "table", *runner], stdout=subprocess.PIPE, text=True, check=True)
+        ran = subprocess.run(
+            [sys.executable, EXAMPLE, "shards", "table", *runner],
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+        )
         assert ran.stdout == f"cleaned {new} documents\n"
         rows = pq.read_table("table").to_pylist()
-        expected = {f"a{shard.stem}-{n}": "de" if n % 2 else "en" for shard in Path("shards").iterdir() for n in range(20)}
+        expected = {
+            f"a{shard.stem}-{n}": "de" if n % 2 else "en"
+            for shard in Path("shards").iterdir()
+            for n in range(20)
+        }
         assert sorted((row["id"], row["lang"]) for row in rows) == sorted(expected.items())
         assert all(row["text"].startswith("w") for row in rows)

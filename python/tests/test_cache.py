@@ -29,14 +29,21 @@ print(*(word.text for word in words.filter(bool) if type(word) is Word), howdah.
 @pytest.fixture(autouse=True)
 def project(folder):
     Path("in").mkdir()
-    files = {"in/1": "ab\ncd\n", "helper.py": "def change(text):\n    return text\n", "late.py": "MARK = ''", "tail.txt": ""}
+    files = {
+        "in/1": "ab\ncd\n",
+        "helper.py": "def change(text):\n    return text\n",
+        "late.py": "MARK = ''",
+        "tail.txt": "",
+    }
     for name, text in files.items():
         Path(name).write_text(text)
 
 
 def test_another_program_reuses_the_result_and_maps_only_new_files(script):
     assert script(PROGRAM) == "a c 2\n"
-    assert script("# A comment moves every line.\n" + PROGRAM.replace("bool", "lambda word: word")) == "a c 0\n"
+    assert (
+        script("# A comment moves every line.\n" + PROGRAM.replace("bool", "lambda word: word")) == "a c 0\n"
+    )
     Path("in/0").write_text("ef\n")
     assert script(PROGRAM) == "e a c 1\n"
     Path("in/1").unlink()

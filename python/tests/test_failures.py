@@ -57,7 +57,10 @@ def stop(*_):
     return next(iter([]))
 
 
-@pytest.mark.parametrize("name", ["map", "flat_map", "filter", "map_values", "map_batches", "reduce_by_key", "sort_by", "group_by_key"])
+@pytest.mark.parametrize(
+    "name",
+    ["map", "flat_map", "filter", "map_values", "map_batches", "reduce_by_key", "sort_by", "group_by_key"],
+)
 def test_stop_iteration_is_an_error(name):
     with pytest.raises(RuntimeError, match="raised StopIteration"):
         getattr(howdah.from_items([(1, 1), (1, 2)]), name)(stop).pipe("cat").collect()
@@ -72,7 +75,10 @@ def test_an_exit_in_a_function_is_a_failure():
 
 @pytest.mark.parametrize(
     ("crash", "words"),
-    [(lambda: os.kill(os.getpid(), signal.SIGKILL), "memory ran out"), (lambda: ctypes.string_at(0), "SIGSEGV")],
+    [
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), "memory ran out"),
+        (lambda: ctypes.string_at(0), "SIGSEGV"),
+    ],
 )
 def test_a_worker_that_dies_is_tried_again_and_then_named(crash, words):
     def crashing(times):
@@ -92,15 +98,17 @@ def test_a_worker_that_dies_is_tried_again_and_then_named(crash, words):
 
 
 def test_a_function_that_hangs_meets_a_time_limit_that_is_set():
-    with howdah.configure(conf={"mapreduce.task.timeout": 1000, "mapreduce.map.maxattempts": 1}):
-        with pytest.raises(howdah.JobError, match="mapreduce.task.timeout"):
-            howdah.from_items([600]).map(time.sleep).collect()
+    limited = howdah.configure(conf={"mapreduce.task.timeout": 1000, "mapreduce.map.maxattempts": 1})
+    with limited, pytest.raises(howdah.JobError, match="mapreduce.task.timeout"):
+        howdah.from_items([600]).map(time.sleep).collect()
 
 
 def test_what_cannot_be_pickled_is_named_before_anything_runs():
     settings = {"database": sqlite3.connect(":memory:")}
     first = howdah.from_items([1]).map(lambda _: Path("ran").touch()).distinct()
-    with pytest.raises(pickle.PicklingError, match=r"filter \(.*test_failures.py, line \d+\) uses `settings\['database'\]`"):
+    with pytest.raises(
+        pickle.PicklingError, match=r"filter \(.*test_failures.py, line \d+\) uses `settings\['database'\]`"
+    ):
         first.filter(lambda _: settings["database"]).count()
     with pytest.raises(pickle.PicklingError, match="a Dataset cannot be used inside a function"):
         first.map(lambda _: first.count()).count()
@@ -111,17 +119,21 @@ def test_what_cannot_be_pickled_is_named_before_anything_runs():
 
 def test_a_worker_of_another_version_says_so_at_once():
     def start_with(command):
-        Path("python").write_text(f'#!/bin/sh\necho >>{Path("starts").absolute()}\n{command}\n')
+        Path("python").write_text(f"#!/bin/sh\necho >>{Path('starts').absolute()}\n{command}\n")
         Path("python").chmod(0o755)
         with howdah.configure(conf={"howdah.python.executable": Path("python").absolute()}):
             howdah.from_items([1]).map(str).collect()
 
     def claiming(change):
-        return f'exec {sys.executable} -c "import howdah._link as link; link.VERSIONS.update({change})\n$2" "$3"'
+        return (
+            f'exec {sys.executable} -c "import howdah._link as link; link.VERSIONS.update({change})\n$2" "$3"'
+        )
 
     with pytest.raises(howdah.JobError, match=r"is cpython 3\.9 with Howdah .* needs cpython 3\.1\d"):
         start_with(claiming("python='cpython 3.9'"))
-    with pytest.raises(howdah.JobError, match=f"with Howdah 0.0.1, and the job needs .* {howdah.__version__}"):
+    with pytest.raises(
+        howdah.JobError, match=f"with Howdah 0.0.1, and the job needs .* {howdah.__version__}"
+    ):
         start_with(claiming("howdah='0.0.1'"))
     with pytest.raises(howdah.JobError, match="(?s)install Howdah for it.*No module named"):
         start_with(f'exec {sys.executable} -S -c "$2" /')

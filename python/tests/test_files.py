@@ -15,7 +15,7 @@ import pytest
 import howdah
 
 TYPED = {
-    "text": "é\n\"",
+    "text": 'é\n"',
     "whole": -(2**63),
     "float": 1e300,
     "flag": True,
@@ -54,7 +54,11 @@ def test_json_lines_are_what_the_json_module_reads_and_writes():
     rows = [{"a": 10**30, "b": [1.0, 1e-7, float("inf"), None]}, "\ud800\0\n😀", [], 7, {"": {"x": True}}]
     Path("in.jsonl").write_text("\n\n".join(map(json.dumps, rows)))
     howdah.read_jsonl("in.jsonl").write_jsonl("out", compress="gzip")
-    lines = [line for part in parts("out", "*.jsonl.gz") for line in gzip.open(part)]
+    lines = [
+        line
+        for part in parts("out", "*.jsonl.gz")
+        for line in gzip.decompress(part.read_bytes()).splitlines()
+    ]
     assert repr(list(map(json.loads, lines))) == repr(rows)
     Path("bad.jsonl").write_text('{}\n{"a": 1,}\n')
     with pytest.raises(howdah.JobError, match="bad.jsonl: line 2: it is not JSON"):
@@ -82,9 +86,13 @@ def test_parquet_keeps_python_types(row):
 
 
 def test_parquet_of_another_writer_is_read_by_column():
-    table = pa.table({"a": [1, 2], "m": pa.array([[(1, b"x")], None], pa.map_(pa.int8(), pa.binary())), "z": ["p", "q"]})
+    table = pa.table(
+        {"a": [1, 2], "m": pa.array([[(1, b"x")], None], pa.map_(pa.int8(), pa.binary())), "z": ["p", "q"]}
+    )
     pq.write_table(table, "in.parquet")
-    assert repr(howdah.read_parquet("in.parquet", columns=["z", "m"]).collect()) == repr([{"z": "p", "m": {1: b"x"}}, {"z": "q", "m": None}])
+    assert repr(howdah.read_parquet("in.parquet", columns=["z", "m"]).collect()) == repr(
+        [{"z": "p", "m": {1: b"x"}}, {"z": "q", "m": None}]
+    )
     with pytest.raises(KeyError, match="no column 'b'; it has a, m, z"):
         howdah.read_parquet("in.parquet", columns=["b"]).collect()
 
@@ -117,7 +125,9 @@ def test_an_output_is_replaced_only_on_request_and_only_by_a_whole_one(format):
 
 def test_whole_files_come_with_their_paths():
     Path("in").mkdir()
-    files = {str(Path("in", name).absolute()): content for name, content in [("a b", b"\0\n"), ("empty", b"")]}
+    files = {
+        str(Path("in", name).absolute()): content for name, content in [("a b", b"\0\n"), ("empty", b"")]
+    }
     for path, content in files.items():
         Path(path).write_bytes(content)
     assert dict(howdah.read_files("in")) == dict(howdah.read_files("in").cache()) == files

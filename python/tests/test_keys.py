@@ -22,8 +22,22 @@ class Colour(enum.Enum):
 
 
 def draw_number(draw):
-    whole = draw.choice([-1, 1]) * (draw.choice([0, 1, 256, 2**16, 2**53, 2**63, 2**64, 10**30]) + draw.randint(-2, 2))
-    return draw.choice([whole, float(whole), whole + draw.random(), whole / 3, Decimal(whole) / 10, whole / 10, -0.0, math.inf, -math.inf])
+    whole = draw.choice([-1, 1]) * (
+        draw.choice([0, 1, 256, 2**16, 2**53, 2**63, 2**64, 10**30]) + draw.randint(-2, 2)
+    )
+    return draw.choice(
+        [
+            whole,
+            float(whole),
+            whole + draw.random(),
+            whole / 3,
+            Decimal(whole) / 10,
+            whole / 10,
+            -0.0,
+            math.inf,
+            -math.inf,
+        ]
+    )
 
 
 def draw_text(draw):
@@ -35,7 +49,13 @@ DRAWS = {
     "text": draw_text,
     "bytes": lambda draw: bytes(draw.choices([0, 1, 2, 255], k=draw.randrange(4))),
     "tuples": lambda draw: (draw_text(draw), (draw_number(draw),) * draw.randrange(3))[: draw.randrange(3)],
-    "times": lambda draw: datetime.datetime(2026, 1, 1, draw.randrange(24), tzinfo=datetime.timezone(datetime.timedelta(hours=draw.randint(-9, 9)))),
+    "times": lambda draw: datetime.datetime(
+        2026,
+        1,
+        1,
+        draw.randrange(24),
+        tzinfo=datetime.timezone(datetime.timedelta(hours=draw.randint(-9, 9))),
+    ),
 }
 
 
@@ -50,7 +70,22 @@ def test_keys_sort_and_group_as_in_python(kind):
 
 
 def test_equal_keys_are_one_key_and_the_first_stands_for_it():
-    keys = [True, 1, 1.0, Decimal(1), Fraction(1), numpy.int8(1), Point(1, 2), (1.0, 2), Colour.RED, Colour.RED, Colour.BLUE, uuid.UUID(int=1), numpy.str_("a"), "a"]
+    keys = [
+        True,
+        1,
+        1.0,
+        Decimal(1),
+        Fraction(1),
+        numpy.int8(1),
+        Point(1, 2),
+        (1.0, 2),
+        Colour.RED,
+        Colour.RED,
+        Colour.BLUE,
+        uuid.UUID(int=1),
+        numpy.str_("a"),
+        "a",
+    ]
     counts = howdah.from_items(keys).map(lambda key: (key, 1)).reduce_by_key(add).collect()
     assert dict(counts) == Counter(keys)
     assert {type(key) for key, _ in counts} == {bool, Point, Colour, uuid.UUID, numpy.str_}

@@ -20,7 +20,20 @@ class Parcel:
 def test_values_come_back_as_they_were():
     cycle = []
     cycle.append(cycle)
-    values = [None, True, -(2**63), 2**80, 1.5, "é\ud800", b"\0", (1, [2, {3: (4,)}]), {1, 2}, Parcel(3), 1j, range(3)]
+    values = [
+        None,
+        True,
+        -(2**63),
+        2**80,
+        1.5,
+        "é\ud800",
+        b"\0",
+        (1, [2, {3: (4,)}]),
+        {1, 2},
+        Parcel(3),
+        1j,
+        range(3),
+    ]
     found = howdah.from_items([*values, cycle]).map(lambda value: (0, value)).group_by_key().collect()
     [(_, [*copies, copy_of_cycle])] = found
     assert (copies, list(map(type, copies))) == (values, list(map(type, values)))
@@ -30,7 +43,11 @@ def test_values_come_back_as_they_were():
 def test_a_group_stays_whole_when_it_is_kept_or_passed_on():
     groups = howdah.from_items((n % 3, n) for n in range(9)).group_by_key()
     assert groups.sort_by(lambda pair: pair[0]).map_values(next).collect() == [(0, 0), (1, 1), (2, 2)]
-    assert sorted(groups.join(groups).map_values(lambda both: sum(both[0]) + sum(both[1]))) == [(0, 18), (1, 24), (2, 30)]
+    assert sorted(groups.join(groups).map_values(lambda both: sum(both[0]) + sum(both[1]))) == [
+        (0, 18),
+        (1, 24),
+        (2, 30),
+    ]
 
 
 def test_take_stops_each_task_early():
@@ -101,7 +118,9 @@ def test_actions_run_side_by_side_and_inside_an_iteration():
 
 def test_explain_shows_what_shares_a_task():
     Path("a").write_text("x y\n")
-    counts = howdah.read_text("a").flat_map(str.split).map(lambda word: (word, 1)).reduce_by_key(add).filter(bool)
+    counts = (
+        howdah.read_text("a").flat_map(str.split).map(lambda word: (word, 1)).reduce_by_key(add).filter(bool)
+    )
     assert counts.explain().splitlines() == [
         "step-1: will run",
         "  read_text(a) -> flat_map -> map -> reduce_by_key",

@@ -41,7 +41,9 @@ def is_gone(pid):
 
 
 def test_a_one_liner_prints_and_logs():
-    source = "import howdah, logging; logging.basicConfig(level='INFO', format='<%(message)s>'); print('first'); "
+    source = (
+        "import howdah, logging; logging.basicConfig(level='INFO', format='<%(message)s>'); print('first'); "
+    )
     source += "print(howdah.from_items([1]).map(lambda n: print('got', n) or logging.info('noted') or -n).collect())"
     ran = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True)
     assert (ran.stdout, ran.stderr) == ("first\ngot 1\n[-1]\n", "<noted>\n")
@@ -76,9 +78,13 @@ def test_a_script_needs_no_guard_and_its_definitions_travel(script):
 
 def test_the_users_modules_travel_as_the_program_has_left_them(script):
     Path("tools").mkdir()
-    Path("tools/scale.py").write_text("FACTOR = 1\ndef scaled(n):\n    from . import late\n    return n * FACTOR + late.MORE\n")
+    Path("tools/scale.py").write_text(
+        "FACTOR = 1\ndef scaled(n):\n    from . import late\n    return n * FACTOR + late.MORE\n"
+    )
     Path("tools/late.py").write_text("MORE = 1\n")
-    Path("locked.py").write_text("import threading\nLOCK = threading.Lock()\ndef negated(n):\n    with LOCK:\n        return -n\n")
+    Path("locked.py").write_text(
+        "import threading\nLOCK = threading.Lock()\ndef negated(n):\n    with LOCK:\n        return -n\n"
+    )
     printed = script("""
         import locked
         from tools import scale
@@ -115,8 +121,12 @@ def test_a_notebook_runs_jobs_shows_their_output_and_interrupts_them(tmp_path, m
 
     def cell(source):
         shown = []
-        reply = client.execute_interactive(source, timeout=60, output_hook=lambda message: shown.append(message["content"]))
-        return reply["content"], "".join(own.get("text", own.get("data", {}).get("text/plain", "")) for own in shown)
+        reply = client.execute_interactive(
+            source, timeout=60, output_hook=lambda message: shown.append(message["content"])
+        )
+        return reply["content"], "".join(
+            own.get("text", own.get("data", {}).get("text/plain", "")) for own in shown
+        )
 
     try:
         cell(SLEEPING_JOB + "def halve(n):\n    print('halving', n)\n    return 1 / n  # the cell's own line")
@@ -147,5 +157,10 @@ def test_a_type_checker_follows_the_records(script, tmp_path):
         "lengths = howdah.read_text('a').map(lambda line: (line, len(line)))\n"
         "reveal_type(lengths.join(lengths.map_values(float), 'left').collect())\n"
     )
-    ran = subprocess.run([sys.executable, "-m", "mypy", "--cache-dir", tmp_path / "mypy", "typed.py"], capture_output=True, text=True)
+    ran = subprocess.run(
+        [sys.executable, "-m", "mypy", "--cache-dir", tmp_path / "mypy", "typed.py"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     assert "list[tuple[str, tuple[int, float | None]]]" in ran.stdout.replace("builtins.", "")

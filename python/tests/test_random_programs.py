@@ -15,7 +15,26 @@ import howdah
 
 SEEDS = range(400 if os.environ.get("HOWDAH_TEST_LONG") else 24)
 SMALL_BUDGET = {"howdah.memory": "1m"}
-KEYS = [None, 0, False, 1, 1.0, True, -1, 2.5, 2**70, float(2**70), "", "a", "a\0", "é", b"a", (), (1, "a"), (1.0, "a")]
+KEYS = [
+    None,
+    0,
+    False,
+    1,
+    1.0,
+    True,
+    -1,
+    2.5,
+    2**70,
+    float(2**70),
+    "",
+    "a",
+    "a\0",
+    "é",
+    b"a",
+    (),
+    (1, "a"),
+    (1.0, "a"),
+]
 
 
 def draw_pairs(draw):
@@ -34,7 +53,9 @@ def joined(left, right, how):
     lefts, rights = grouped(left), grouped(right)
     alone = [None] if how in ("left", "outer") else []
     pairs = [(key, (value, other)) for key, value in left for other in rights.get(key, alone)]
-    return pairs + [(key, (None, other)) for key, other in right if key not in lefts and how in ("right", "outer")]
+    return pairs + [
+        (key, (None, other)) for key, other in right if key not in lefts and how in ("right", "outer")
+    ]
 
 
 def digest(values):
@@ -63,11 +84,32 @@ def draw_program(draw, depth):
         return draw_source(draw)
     data, pairs = draw_program(draw, depth - 1)
     n = draw.randint(2, 5)
-    match draw.choice("map flat_map filter map_values union reduce concatenate group sorted_group join twice distinct sort cache".split()):
+    match draw.choice(
+        [
+            "map",
+            "flat_map",
+            "filter",
+            "map_values",
+            "union",
+            "reduce",
+            "concatenate",
+            "group",
+            "sorted_group",
+            "join",
+            "twice",
+            "distinct",
+            "sort",
+            "cache",
+        ]
+    ):
         case "map":
-            return data.map(lambda pair: ((pair[0], pair[1] % n), pair[1])), [((k, v % n), v) for k, v in pairs]
+            return data.map(lambda pair: ((pair[0], pair[1] % n), pair[1])), [
+                ((k, v % n), v) for k, v in pairs
+            ]
         case "flat_map":
-            return data.flat_map(lambda pair: [pair] * (pair[1] % 3)), [(k, v) for k, v in pairs for _ in range(v % 3)]
+            return data.flat_map(lambda pair: [pair] * (pair[1] % 3)), [
+                (k, v) for k, v in pairs for _ in range(v % 3)
+            ]
         case "filter":
             return data.filter(lambda pair: pair[1] % n), [(k, v) for k, v in pairs if v % n]
         case "map_values":
@@ -81,22 +123,33 @@ def draw_program(draw, depth):
             merged = data.map_values(lambda value: [value]).reduce_by_key(add).map_values(digest)
             return merged, [(k, digest(values)) for k, values in grouped(pairs).items()]
         case "group":
-            return data.group_by_key().map_values(digest), [(k, digest(values)) for k, values in grouped(pairs).items()]
+            return data.group_by_key().map_values(digest), [
+                (k, digest(values)) for k, values in grouped(pairs).items()
+            ]
         case "sorted_group":
             groups = data.group_by_key(sort_by=lambda value: -(value % n)).map_values(digest)
-            return groups, [(k, digest(sorted(values, key=lambda v: -(v % n)))) for k, values in grouped(pairs).items()]
+            return groups, [
+                (k, digest(sorted(values, key=lambda v: -(v % n)))) for k, values in grouped(pairs).items()
+            ]
         case "join" | "twice" as kind:
             other, others = (data, pairs) if kind == "twice" else draw_program(draw, draw.randrange(depth))
             sizes = {key: len(values) for key, values in grouped(others).items()}
             if sum(sizes.get(key, 0) for key, _ in pairs) > 30_000:
-                other, others = other.reduce_by_key(max), [(k, max(values)) for k, values in grouped(others).items()]
+                other, others = (
+                    other.reduce_by_key(max),
+                    [(k, max(values)) for k, values in grouped(others).items()],
+                )
             how = draw.choice(["inner", "left", "right", "outer"])
-            return data.join(other, how).map_values(digest), [(k, digest(v)) for k, v in joined(pairs, others, how)]
+            return data.join(other, how).map_values(digest), [
+                (k, digest(v)) for k, v in joined(pairs, others, how)
+            ]
         case "distinct":
             return data.distinct().sort_by(itemgetter(1)), sorted(set(pairs), key=itemgetter(1))
         case "sort":
             reverse = draw.random() < 0.5
-            return data.sort_by(lambda pair: pair[1] % n, reverse), sorted(pairs, key=lambda pair: pair[1] % n, reverse=reverse)
+            return data.sort_by(lambda pair: pair[1] % n, reverse), sorted(
+                pairs, key=lambda pair: pair[1] % n, reverse=reverse
+            )
         case "cache":
             return data.cache(), pairs
 
@@ -112,12 +165,16 @@ def test_a_program_gives_what_lists_and_dicts_give(seed):
 
 @pytest.mark.parametrize("is_left", [True, False])
 def test_one_key_of_a_join_may_exceed_the_budget(is_left):
-    many = howdah.from_items(range(40)).flat_map(lambda n: (("hot", f"{n * 1000 + i:0100}") for i in range(1000)))
+    many = howdah.from_items(range(40)).flat_map(
+        lambda n: (("hot", f"{n * 1000 + i:0100}") for i in range(1000))
+    )
     few = howdah.from_items([("hot", "a"), ("hot", "b")])
     with howdah.configure(conf=SMALL_BUDGET):
         found = (many.join(few) if is_left else few.join(many)).map(itemgetter(1)).collect()
     texts = [f"{n:0100}" for n in range(40_000)]
-    assert found == ([(a, b) for a in texts for b in "ab"] if is_left else [(b, a) for b in "ab" for a in texts])
+    assert found == (
+        [(a, b) for a in texts for b in "ab"] if is_left else [(b, a) for b in "ab" for a in texts]
+    )
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "right", "outer"])

@@ -60,7 +60,9 @@ def check_program(script, runner, place, *conf):
 
 
 def check_interrupt(runner):
-    source = f"{SLEEPING_JOB}howdah.configure({runner!r})\ntry: sleeping.count()\nexcept KeyboardInterrupt: pass"
+    source = (
+        f"{SLEEPING_JOB}howdah.configure({runner!r})\ntry: sleeping.count()\nexcept KeyboardInterrupt: pass"
+    )
     client = psutil.Popen([sys.executable, "-c", source])
     wait_for(workers)
     client.send_signal(2)
@@ -70,7 +72,12 @@ def check_interrupt(runner):
 
 
 def test_on_a_tracker(script, folder):
-    tracker = subprocess.Popen([COMMAND, "tracker", "--listen", f"unix://{folder}/socket", "--web", "127.0.0.1:0"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    tracker = subprocess.Popen(
+        [COMMAND, "tracker", "--listen", f"unix://{folder}/socket", "--web", "127.0.0.1:0"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
     try:
         address = next(found[1] for line in tracker.stdout if (found := re.search(r"-jt (\S+)", line)))
         check_program(script, address, str(folder / "data"))

@@ -17,7 +17,9 @@ def main() -> None:
     job = subprocess.check_output([HOWDAH, "streaming", *options], text=True).strip()
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"]).new_page()
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-quic"]
+        ).new_page()
         page.set_default_timeout(120_000)
         page.goto(f"{URL}/#/jobs/{job}")
         page.get_by_label("Your token").fill(os.environ["HOWDAH_TOKEN"])

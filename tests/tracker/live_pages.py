@@ -35,7 +35,9 @@ class Proxy(BaseHTTPRequestHandler):
         if not self.path.startswith("/team/howdah/"):
             return self.send_error(404)
         headers = {"Authorization": self.headers.get("Authorization", "")}
-        request = urllib.request.Request(URL + self.path.removeprefix("/team/howdah"), None, headers, method=self.command)
+        request = urllib.request.Request(
+            URL + self.path.removeprefix("/team/howdah"), None, headers, method=self.command
+        )
         try:
             answer = urllib.request.urlopen(request, context=ssl.create_default_context(cafile="own.pem"))
         except urllib.error.HTTPError as refusal:
@@ -69,7 +71,9 @@ def photograph(page: Page, name: str) -> None:
 
 def after_refreshes(page: Page) -> None:
     for _ in range(3):
-        page.wait_for_event("response", lambda response: response.url.split("?")[0].endswith(("/events", "/jobs")))
+        page.wait_for_event(
+            "response", lambda response: response.url.split("?")[0].endswith(("/events", "/jobs"))
+        )
 
 
 def a_running_job_shows_its_straggler(page: Page, site: str) -> None:
@@ -105,7 +109,9 @@ def a_running_job_shows_its_straggler(page: Page, site: str) -> None:
     expect(page.locator("pre.live")).not_to_contain_text("tick 1")
     photograph(page, "log")
     page.get_by_role("link", name="Configuration").click()
-    expect(page.locator(".conf tr", has_text="stream.map.streamprocessor")).to_contain_text("sh hold.sh 'a b'")
+    expect(page.locator(".conf tr", has_text="stream.map.streamprocessor")).to_contain_text(
+        "sh hold.sh 'a b'"
+    )
 
     page.goto(f"{site}#/")
     page.get_by_role("link", name=job).focus()
@@ -121,10 +127,15 @@ def a_running_job_shows_its_straggler(page: Page, site: str) -> None:
 
 
 def the_replay_command_runs_as_it_is(page: Page, site: str) -> None:
-    job = howdah("streaming -background -input in -output failed -mapper 'echo again-and-$((6*7)) >&2; exit 3'")
+    job = howdah(
+        "streaming -background -input in -output failed -mapper 'echo again-and-$((6*7)) >&2; exit 3'"
+    )
     page.goto(f"{site}#/jobs/{job}")
     command = page.locator(".replay").inner_text().replace("howdah", HOWDAH, 1)
-    assert "again-and-42" in subprocess.run(command, shell=True, capture_output=True, text=True).stderr
+    assert (
+        "again-and-42"
+        in subprocess.run(command, shell=True, capture_output=True, text=True, check=False).stderr
+    )
 
 
 def a_flow_is_drawn_as_its_graph(page: Page, site: str) -> None:
@@ -144,7 +155,9 @@ def a_flow_is_drawn_as_its_graph(page: Page, site: str) -> None:
 def a_saved_page_needs_no_server(page: Page) -> None:
     Path("hot").write_text("".join(f"{MARKUP if n % 2 else n}\t{n}\n" for n in range(4000)))
     reducer = "'if grep -q script; then sleep 2; fi; cat'"
-    howdah(f"streaming -input hot -output skewed -mapper cat -reducer {reducer} -numReduceTasks 4 -D howdah.threads=4")
+    howdah(
+        f"streaming -input hot -output skewed -mapper cat -reducer {reducer} -numReduceTasks 4 -D howdah.threads=4"
+    )
     howdah("job -profile last --html page.html")
     page.context.set_offline(True)
     page.goto(Path("page.html").absolute().as_uri())
@@ -161,12 +174,20 @@ def a_saved_page_needs_no_server(page: Page) -> None:
 def a_job_of_100_000_tasks_can_be_read(page: Page, site: str) -> None:
     """The tracker's answer for a small job is multiplied, as so many tasks would take minutes."""
     job = howdah("streaming -background -input in -output large -mapper cat")
-    model = {"state": "SUCCEEDED", "message": None, "cause": None, "input": []}
+    model: dict[str, object] = {"state": "SUCCEEDED", "message": None, "cause": None, "input": []}
     events = [
-        {**model, "attempt": f"attempt{job[3:]}_m_{n:06}_0", "started": n * 10, "finished": n * 10 + (9000 if n % 4000 == 0 else 150)}
+        {
+            **model,
+            "attempt": f"attempt{job[3:]}_m_{n:06}_0",
+            "started": n * 10,
+            "finished": n * 10 + (9000 if n % 4000 == 0 else 150),
+        }
         for n in range(100_000)
     ]
-    page.route("**/events?first=*", lambda route: route.fulfill(body=json.dumps(events[int(route.request.url.split("=")[-1]) :])))
+    page.route(
+        "**/events?first=*",
+        lambda route: route.fulfill(body=json.dumps(events[int(route.request.url.split("=")[-1]) :])),
+    )
     page.goto(f"{site}#/jobs/{job}")
     expect(page.locator(".timeline h3").first).to_contain_text("of 100,000 are drawn")
     expect(page.locator(".notable tbody tr:visible")).to_have_count(10)
@@ -213,8 +234,12 @@ def main() -> None:
     site = f"http://127.0.0.1:{proxy.server_port}/team/howdah/"
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"])
-        context = browser.new_context(viewport={"width": 1100, "height": 700}, locale="en-GB", ignore_https_errors=True)
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-quic"]
+        )
+        context = browser.new_context(
+            viewport={"width": 1100, "height": 700}, locale="en-GB", ignore_https_errors=True
+        )
         context.set_default_timeout(60_000)
         page, errors = context.new_page(), list[str]()
         page.on("pageerror", lambda error: errors.append(str(error)))

@@ -28,7 +28,10 @@ def rows(path: str) -> Iterator[work.Document]:
 def count_words(piece: tuple[str, int, int]) -> dict[str, int]:
     path, number, pieces = piece
     with open(path, "rb") as file:
-        bounds = [file.seek(os.path.getsize(path) * n // pieces) + (n and len(file.readline())) for n in (number, number + 1)]
+        bounds = [
+            file.seek(os.path.getsize(path) * n // pieces) + (n and len(file.readline()))
+            for n in (number, number + 1)
+        ]
         file.seek(bounds[0])
         lines = file.read(bounds[1] - bounds[0]).decode(errors="replace").split("\n")
     return reduced((work.once(word) for line in lines for word in str.split(line)), add)
@@ -52,7 +55,7 @@ def main(job: str, data: str, output: str, cores: str) -> None:
             totals = reduced((pair for own in pool.imap(count_words, pieces) for pair in own.items()), add)
             out.writelines(f"{work.line(pair)}\n".encode() for pair in totals.items())
         elif job == "visits":
-            times = defaultdict(list)
+            times = defaultdict[str, list[int]](list)
             for own in pool.imap(group_times, glob(f"{data}/events/*")):
                 for user, more in own.items():
                     times[user] += more
@@ -62,7 +65,9 @@ def main(job: str, data: str, output: str, cores: str) -> None:
             out.writelines(f"{work.line(pair)}\n".encode() for pair in totals.items())
         else:
             pairs = (pair for kept in pool.imap(clean, glob(f"{data}/corpus/*")) for pair in kept.items())
-            out.writelines(orjson.dumps(document) + b"\n" for document in reduced(pairs, work.earlier).values())
+            out.writelines(
+                orjson.dumps(document) + b"\n" for document in reduced(pairs, work.earlier).values()
+            )
 
 
 if __name__ == "__main__":

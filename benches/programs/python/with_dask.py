@@ -27,7 +27,9 @@ def main(job: str, data: str, output: str, cores: str) -> None:
     elif job == "visits":
         groups = read("events").map(orjson.loads).map(work.user_and_time).groupby(itemgetter(0))
         visits = groups.starmap(lambda user, pairs: (user, work.visits(time for _, time in pairs)))
-        joined = visits.join(read("users").map(orjson.loads).map(work.user_and_country).compute(), itemgetter(0))
+        joined = visits.join(
+            read("users").map(orjson.loads).map(work.user_and_country).compute(), itemgetter(0)
+        )
         pairs = joined.starmap(lambda user, own: work.country_and_visits((user[0], (own[1], user[1]))))
         lines = reduced(pairs, add).map(work.line)
     else:

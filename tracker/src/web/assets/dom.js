@@ -40,7 +40,7 @@ export function show(parent, children) {
   const nameOf = (/** @type {Node} */ node) => `${node.nodeName} ${node instanceof HTMLElement ? node.dataset.key : ""}`;
   const old = Map.groupBy([...parent.childNodes].reverse(), nameOf);
   const pairs = [...children].flatMap((child) => {
-    const wanted = typeof child === "string" && child ? new Text(child) : child;
+    const wanted = typeof child === "string" ? child !== "" && new Text(child) : child;
     return wanted ? [[old.get(nameOf(wanted))?.pop(), wanted]] : [];
   });
   for (const left of old.values()) for (const node of left) node.remove();
