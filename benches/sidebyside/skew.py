@@ -60,7 +60,7 @@ def combiner(space: Workspace) -> Row:
 
 def uncut(space: Workspace) -> Row:
     many = space.scratch / "many"
-    call(space.howdah, "mr", space.data / "gzip", "--parts", str(4 * CORES), "--compress", "zstd", "-o", many)
+    call(space.howdah, "mr", space.data / "gzip", "-o", many)
     job: Command = ["--map", "sed -E 's/[a-z]+_//'"]
     return _advised(space, "gzip", [space.data / "gzip", *job], [many, *job])
 

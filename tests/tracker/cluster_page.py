@@ -13,7 +13,7 @@ MAPPER = f"echo on-node-$SLURMD_NODENAME >&2; until [ -e {Path('gate').absolute(
 
 
 def main() -> None:
-    options = ["-jt", ADDRESS, "-background", "-input", "in", "-output", "out", "-mapper", MAPPER]
+    options = ["-jt", ADDRESS, "-background", "-input", "in", "-output", "out", "-mapper", f"sh -c '{MAPPER}'"]
     job = subprocess.check_output([HOWDAH, "streaming", *options], text=True).strip()
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:

@@ -127,8 +127,10 @@ def a_running_job_shows_its_straggler(page: Page, site: str) -> None:
 
 
 def the_replay_command_runs_as_it_is(page: Page, site: str) -> None:
+    Path("fail").write_text("#!/bin/sh\necho again-and-$((6*7)) >&2; exit 3\n")
+    Path("fail").chmod(0o755)
     job = howdah(
-        "streaming -background -input in -output failed -mapper 'echo again-and-$((6*7)) >&2; exit 3'"
+        "streaming -background -input in -output failed -mapper ./fail"
     )
     page.goto(f"{site}#/jobs/{job}")
     command = page.locator(".replay").inner_text().replace("howdah", HOWDAH, 1)
@@ -154,7 +156,7 @@ def a_flow_is_drawn_as_its_graph(page: Page, site: str) -> None:
 
 def a_saved_page_needs_no_server(page: Page) -> None:
     Path("hot").write_text("".join(f"{MARKUP if n % 2 else n}\t{n}\n" for n in range(4000)))
-    reducer = "'if grep -q script; then sleep 2; fi; cat'"
+    reducer = shlex.quote("sh -c 'if grep -q script; then sleep 2; fi; cat'")
     howdah(
         f"streaming -input hot -output skewed -mapper cat -reducer {reducer} -numReduceTasks 4 -D howdah.threads=4"
     )

@@ -86,10 +86,9 @@ impl<'a> Evidence<'a> {
         self.matters(gain).then(|| {
             format!(
                 "One task spent {} on all of {} while other cores were idle, as it cannot be split: {reason}. \
-                 Store it as many files, as `howdah mr FILE --parts {} --compress zstd -o FOLDER` does.",
+                 Store it as many files, or as plain lines, which `howdah mr FILE -o FOLDER` writes.",
                 seconds(map.millis() as f64),
-                file.path.as_str().escape_debug(),
-                4 * self.cores()
+                file.path.as_str().escape_debug()
             )
         })
     }

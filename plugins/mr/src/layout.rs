@@ -284,7 +284,7 @@ fn sample_keys(context: &Context, step: &Step, parts: usize, groups: Option<usiz
     })
 }
 
-/// By hash, unless a group is so large that it should have a part to itself.
+/// By hash, unless a group is so large that its part should have fewer others.
 fn spread_of_groups(context: &Context, step: &Step, parts: usize) -> Spread {
     let count = step.groups.len();
     let can_look = parts > 1 && step.keys_the_input() && step.sides.is_empty();
