@@ -120,7 +120,7 @@ fn a_hot_key_is_named_with_its_share_and_stays_text() {
     );
     let (shown, share) = (profile["keys"][0][0].as_str().unwrap(), profile["keys"][0][1].as_f64().unwrap());
     assert!(ills(&profile).contains(&"hot-key") && (0.4..0.6).contains(&share), "{profile:#}");
-    assert_eq!(shown, format!("\\u{{1b}}[31m<b>{}…", "é".repeat(52)));
+    assert!(shown.starts_with(&format!("\\u{{1b}}[31m<b>{}… #", "é".repeat(52))), "{shown}");
 }
 
 #[test]
@@ -135,6 +135,29 @@ fn a_whole_order_cuts_within_a_hot_key_and_stays_stable() {
         assert!(profile["reducer_skew"].as_f64().unwrap() < 2.0, "{job}: {profile:#}");
         assert!(sandbox.files("out").into_values().flatten().eq(expected.concat().bytes()), "{job}");
     }
+}
+
+#[test]
+fn a_reducer_sees_all_of_a_hot_key() {
+    let sandbox = with_lines(100_000, |n| if n % 2 == 0 { "hot".into() } else { spread(n) });
+    sandbox.ok("mr in --sort-by 1 --reduce 'cut -f1 | uniq -c' --parts 4").prints(&["50000 hot\n"]);
+}
+
+#[test]
+fn nothing_is_advised_that_would_change_the_result_or_not_help() {
+    let sandbox = with_lines(20_000, spread);
+    for options in
+        ["--sort-by 1 --reduce 'sleep 1; wc -l'", "--group-by 1 --reduce 'sleep 1; grep 999' --limit 3"]
+    {
+        assert_eq!(ills(&profile_after(&sandbox, &format!("mr in {options}"))), [""; 0], "{options}");
+    }
+}
+
+#[test]
+fn keys_with_one_long_front_are_told_apart() {
+    let sandbox = with_lines(20_000, |n| format!("{}{}", "p".repeat(70), n % 4));
+    let profile = profile_after(&sandbox, "mr in --group-by 1 -o out");
+    assert_eq!(profile["keys"].as_array().unwrap().len(), 4, "{profile:#}");
 }
 
 #[test]

@@ -23,16 +23,14 @@ def _built_command() -> str:
         return chosen
     cargo = [
         "cargo",
-        "build",
+        "rustc",
         "--release",
         "--locked",
         "--bin",
         "howdah",
         "--message-format=json-render-diagnostics",
     ]
-    printed = subprocess.run(
-        [*cargo, "--config", "profile.release.strip=true"], check=True, stdout=subprocess.PIPE
-    )
+    printed = subprocess.run([*cargo, "--", "-Cstrip=symbols"], check=True, stdout=subprocess.PIPE)
     return str(
         next(filter(None, (json.loads(line).get("executable") for line in printed.stdout.splitlines())))
     )

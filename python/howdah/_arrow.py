@@ -44,7 +44,10 @@ def _table_of(result: Any) -> Any:
     if isinstance(result, pa.RecordBatch):
         return pa.Table.from_batches([result])
     if type(result).__module__.startswith("pandas"):
-        return pa.Table.from_pandas(result, preserve_index=False)
+        # An index that has a name holds data, such as the keys of a groupby.
+        return pa.Table.from_pandas(
+            result.reset_index() if any(result.index.names) else result, preserve_index=False
+        )
     if isinstance(result, (pa.Table, Mapping)) or hasattr(result, "__arrow_c_stream__"):
         return result if isinstance(result, pa.Table) else pa.table(result)
     raise TypeError(
@@ -75,7 +78,7 @@ def packer() -> Callable[[Any], tuple[bytes, bytes]]:
             schemas.append(batch.schema)
         if not batch.schema.equals(schemas[0]):
             raise TypeError(
-                f"map_batches gave two schemas for one table:\n{schemas[0]}\n\nand\n\n{batch.schema}"
+                f"map_batches gave two schemas; give each column its type, as with pyarrow.array(values, type):\n{schemas[0]}\n\nand\n\n{batch.schema}"
             )
         with pa.ipc.new_stream(stream := pa.BufferOutputStream(), batch.schema) as writer:
             writer.write_batch(batch)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import shlex
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from importlib.util import find_spec
@@ -23,6 +23,8 @@ W = TypeVar("W")
 Path = str | os.PathLike[str]
 Fields = str | Sequence[str] | None
 
+# What may be a file or a variable in a command: a word, what is in quotes, and what follows a dollar sign.
+_WORDS = r"[^\s=<>|;&()'\"]+", r"'([^']*)'", r'"([^"]*)"', r"\$\{?(\w+)"
 _SIDES_KEPT = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
 
 
@@ -94,8 +96,9 @@ class Dataset(Generic[T_co]):
         A str goes to the shell. A list is a program and its arguments.
         """
         command = command if isinstance(command, str) else [os.fspath(word) for word in command]
-        # A kept result rests on the files that its words name.
-        words = shlex.shlex(command, posix=True, punctuation_chars=True) if isinstance(command, str) else ()
+        # A kept result rests on the files and variables that its words name.
+        text = command if isinstance(command, str) else " ".join(command)
+        words = [word for pattern in _WORDS for word in re.findall(pattern, text)]
         return self._changed(Operation("pipe", command, tuple(words)))
 
     def union(self, *others: Dataset[U]) -> Dataset[T_co | U]:

@@ -24,6 +24,12 @@ _BY_KIND: dict[str, type[Exception]] = {
 }
 # The functions are gone once the action has ended.
 _NO_USE = re.compile(r"\n  (replay|resume): .*")
+_IN_PYTHON = {
+    r"(?<= )--?overwrite\b": "overwrite=True",
+    r"-D howdah\.csv\.header=false": "header=False",
+    r"-D ([\w.-]+)=(\w+)": r'howdah.configure(conf={"\1": "\2"})',
+    "give a schema": "set howdah.output.schema to a schema",
+}
 
 
 def raise_failure(answer: bytes) -> NoReturn:
@@ -35,7 +41,8 @@ def raise_failure(answer: bytes) -> NoReturn:
     # The task's last attempt may have failed in another way than the one that left the exception.
     if not pickled or str(report).partition("\n")[0][:200] not in failure["text"]:
         text = _NO_USE.sub("", failure["text"])
-        text = re.sub(r"(?<=add )--?overwrite", "overwrite=True", text)
+        for option, argument in _IN_PYTHON.items():
+            text = re.sub(option, argument, text)
         raise _BY_KIND.get(failure["kind"], JobError)(text)
     try:
         original = unpickle_value(pickled)

@@ -3,24 +3,25 @@
 Where in a file the code stands does not count, and neither do comments.
 """
 
+import functools
 import hashlib
 import os
 import pickle
 import sys
-from itertools import islice
+from collections.abc import Iterable
+from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
 
 from ._link import VERSIONS
-from ._modules import imported_by, is_installed, sources, top
-from ._pickling import CachedFunction, is_importable, used_by
+from ._modules import imported_by, is_installed, plain_variables, sources, top, tops_of
+from ._pickling import CachedFunction, is_dispatcher, is_importable, used_by
 
-# So many of the strings in the code are taken for the possible names of files and variables.
-_MOST_NAMES = 10_000
+# Any string up to this length may be the name of a file or a variable.
 _LONGEST_NAME = 1024
-_NOT_OF_A_CLASS = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "__doc__", "_abc_impl"}
+_NOT_OF_A_CLASS = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 _PLAIN = {int, float, bytes, bool, type(None), tuple, list, dict}
 
 
@@ -33,11 +34,17 @@ class Fingerprint(cloudpickle.Pickler):
         self.met: dict[int, tuple[int, object]] = {}
         self.texts: dict[str, None] = {}
         self.imported: set[str] = set()
+        self.reads_arguments = False
         self.dump(value)
-        names = [text for text in islice(self.texts, _MOST_NAMES) if text.isprintable()]
-        variables = {name: os.environ[name] for name in names if name in os.environ and name != "_"}
-        self.files = sorted({name for name in names if os.path.isfile(os.path.expanduser(name))})
-        self.dump((VERSIONS, _installed(), sources(self.imported), variables))
+        # Of the modules that go by name, all code counts.
+        by_name = sources(self.imported)
+        for name, source in by_name.items():
+            with suppress(SyntaxError, ValueError):
+                self.dump(compile(source, name, "exec", dont_inherit=True))
+        self.dump((by_name, plain_variables(tops_of(by_name))))
+        self.files = _files_among(self.texts)
+        variables = {name: os.environ[name] for name in sorted(self.texts.keys() & set(os.environ) - {"_"})}
+        self.dump((VERSIONS, _installed(), variables, self.reads_arguments and sys.argv[1:]))
 
     def __str__(self) -> str:
         return self.sum.hexdigest()[:32]
@@ -45,7 +52,7 @@ class Fingerprint(cloudpickle.Pickler):
     def persistent_id(self, obj: Any) -> object:
         kind = type(obj)
         if kind is str:
-            if len(obj) < _LONGEST_NAME and len(self.texts) < _MOST_NAMES:
+            if len(obj) < _LONGEST_NAME:
                 self.texts[obj] = None
             # Whether two equal strings are one object must not count.
             return obj.encode("utf-8", "surrogatepass")
@@ -58,6 +65,7 @@ class Fingerprint(cloudpickle.Pickler):
             )
         if kind is CodeType:
             self.imported |= imported_by(obj)
+            self.reads_arguments |= not {"argv", "parse_args", "parse_known_args"}.isdisjoint(obj.co_names)
             counts = obj.co_argcount, obj.co_posonlyargcount, obj.co_kwonlyargcount, obj.co_flags
             names = " ".join(
                 (*obj.co_names, "|", *obj.co_varnames, "|", *obj.co_freevars, "|", *obj.co_cellvars)
@@ -72,6 +80,8 @@ class Fingerprint(cloudpickle.Pickler):
             )
         if isinstance(obj, os.PathLike):
             return 3, os.fspath(obj)
+        if kind is functools.cached_property:
+            return 10, obj.func
         if isinstance(obj, ModuleType):
             return self._definition(obj, obj.__name__, top(obj.__name__) not in {"__main__", *self.by_value})
         if isinstance(obj, (type, FunctionType, CachedFunction)):
@@ -87,10 +97,17 @@ class Fingerprint(cloudpickle.Pickler):
             return 5, self.met[id(obj)][0]
         self.met[id(obj)] = len(self.met), obj
         if isinstance(obj, FunctionType):
-            # Its imports may be relative ones.
-            if obj.__globals__.get("__package__") and imported_by(obj.__code__):
-                self.imported.add(top(module))
-            return 6, obj.__code__, obj.__defaults__, obj.__kwdefaults__, vars(obj), _entries(used_by(obj))
+            if is_dispatcher(obj):
+                return 11, dict(vars(obj)["registry"])
+            return (
+                6,
+                name,
+                obj.__code__,
+                obj.__defaults__,
+                obj.__kwdefaults__,
+                vars(obj),
+                _entries(used_by(obj)),
+            )
         if isinstance(obj, type):
             members = {key: item for key, item in vars(obj).items() if key not in _NOT_OF_A_CLASS}
             return 7, name, type(obj), obj.__bases__, _entries(members)
@@ -106,6 +123,13 @@ class Fingerprint(cloudpickle.Pickler):
 def _entries(named: dict[str, Any]) -> list[tuple[bytes, Any]]:
     """The names are those of variables, and so are not to be taken for those of files."""
     return [(name.encode(), value) for name, value in named.items()]
+
+
+def _files_among(texts: Iterable[str]) -> list[str]:
+    """A vocabulary may have millions, so the disk is asked only about those that start as some path does."""
+    starts = {*os.listdir(), "~", ".", "..", *(f"/{name}" for name in os.listdir("/"))}
+    likely = (text for text in texts if text[:1] + text[1:].partition("/")[0] in starts)
+    return sorted(text for text in likely if text.isprintable() and os.path.isfile(os.path.expanduser(text)))
 
 
 def _installed() -> list[str]:

@@ -5,10 +5,12 @@ import importlib.util
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from types import CodeType, ModuleType
 
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _IMPORT_NAME = dis.opmap["IMPORT_NAME"]
+_FOLDERS_OF_PACKAGES = {"site-packages", "dist-packages"}
 _NEVER = {"__main__", "__mp_main__", "howdah", "cloudpickle"}
 
 
@@ -17,7 +19,7 @@ def top(name: str | None) -> str:
 
 
 def is_installed(path: str) -> bool:
-    return (path + os.sep).startswith(_STANDARD) or "site-packages" in path or "dist-packages" in path
+    return (path + os.sep).startswith(_STANDARD) or not _FOLDERS_OF_PACKAGES.isdisjoint(path.split(os.sep))
 
 
 def loaded_own() -> set[str]:
@@ -43,10 +45,40 @@ def with_inner(code: CodeType) -> Iterator[CodeType]:
 
 
 def imported_by(code: CodeType) -> set[str]:
-    """The top-level names in its import statements."""
-    importing = (own for own in with_inner(code) if _IMPORT_NAME in own.co_code[::2])
-    steps = (step for own in importing for step in dis.get_instructions(own))
-    return {top(step.argval) for step in steps if step.opcode == _IMPORT_NAME}
+    """The top-level names in its import statements, and "" if one is relative."""
+    names = set()
+    for own in (own for own in with_inner(code) if _IMPORT_NAME in own.co_code[::2]):
+        steps = [step for step in dis.get_instructions(own) if step.opcode != dis.EXTENDED_ARG]
+        # The number of dots is loaded two steps before.
+        names |= {
+            "" if dots.argval else top(step.argval)
+            for dots, step in zip(steps, steps[2:])
+            if step.opcode == _IMPORT_NAME
+        }
+    return names
+
+
+def _is_plain(value: object, depth: int = 8) -> bool:
+    if type(value) in (tuple, list, set, frozenset, dict) and isinstance(value, Iterable):
+        items = value.items() if isinstance(value, dict) else value
+        return depth > 0 and all(_is_plain(item, depth - 1) for item in items)
+    return value is None or type(value) in (bool, int, float, str, bytes) or isinstance(value, PurePath)
+
+
+def plain_variables(tops: set[str]) -> dict[str, dict[str, object]]:
+    """For each loaded module below `tops`: its variables that hold only numbers, text, paths and the like."""
+    loaded = {name: module for name, module in sorted(sys.modules.items()) if top(name) in tops and module}
+    return {
+        name: {
+            key: value for key, value in vars(module).items() if not key.startswith("__") and _is_plain(value)
+        }
+        for name, module in loaded.items()
+    }
+
+
+def tops_of(files: Iterable[str]) -> set[str]:
+    """The top-level names of the files that `sources` gives."""
+    return {top(name.partition(os.sep)[0]) for name in files}
 
 
 def _files_of(name: str) -> Iterator[tuple[str, str]]:

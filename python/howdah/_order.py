@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from . import _rare
 from ._graph import Files, Operation
 from ._link import VERSIONS
-from ._modules import is_installed, loaded_own, sources
+from ._modules import is_installed, loaded_own, plain_variables, sources
 from ._native import Sink, Stream, take_culprit
 from ._pickling import CodePickler, is_importable, pickle_code
 from ._plan import STORED, Step, job_settings
@@ -119,18 +119,18 @@ class _Packer:
 
     def pack(self) -> list[dict[str, Any]]:
         code = self.pack_code([])
-        self.by_value -= code.modules - code.by_value
+        self.by_value -= code.by_name()
         items = {step: self.pack_items(step.items.records) for step in self.steps if step.items}
         if set(self.classes) - set(code.classes):
             code = self.pack_code(list(self.classes))
         named = {name: kind for kind in code.classes if (name := self.name_class(kind))}
         _rare.classes.update(named)
-        if modules := sources(code.modules | self.item_modules):
+        if modules := sources(code.modules | code.imported | self.item_modules):
             self.cargo[_MODULES] = _archive(modules)
         shared = [_CODE, *self.cargo]
         planned = [self.describe(step, items.get(step), shared) for step in self.steps]
         # The pickler remembers the classes, so this adds only their names.
-        code.pickle((named, [own["code"] for own in planned]))
+        code.pickle((named, [own["code"] for own in planned], plain_variables(code.by_name())))
         self.cargo[_CODE] = pickle.dumps(_surroundings(code.file_names)) + code.file.getvalue()
         return planned
 

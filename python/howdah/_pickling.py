@@ -1,7 +1,7 @@
 """Pickles the user's functions, with all that they use.
 
 The user's own modules go by value, so that workers see them as the program has left them. One that cannot be
-pickled is imported in the workers instead.
+pickled goes by name, and so does one that the workers will import anyway, or they would have two of each class.
 """
 
 import enum
@@ -19,7 +19,7 @@ from typing import Any
 import cloudpickle
 
 from ._graph import Operation
-from ._modules import imported_by, top, with_inner
+from ._modules import imported_by, sources, top, tops_of, with_inner
 
 CachedFunction = type(functools.cache(len))
 _DEEPEST_CULPRIT = 8
@@ -52,6 +52,17 @@ def cached(function: Callable[..., Any], parameters: dict[str, Any]) -> object:
     return functools.lru_cache(**parameters)(function)
 
 
+def is_dispatcher(function: FunctionType) -> bool:
+    return function.__globals__ is vars(functools) and "registry" in vars(function)
+
+
+def dispatcher(registry: dict[type, Callable[..., Any]]) -> object:
+    function = functools.singledispatch(registry[object])
+    for kind, own in registry.items():
+        function.register(kind, own)
+    return function
+
+
 class CodePickler(cloudpickle.Pickler):
     """Notes what else the workers will need."""
 
@@ -60,14 +71,15 @@ class CodePickler(cloudpickle.Pickler):
         super().__init__(self.file, pickle.HIGHEST_PROTOCOL)
         self.by_value = by_value
         self.classes: list[Any] = []
-        # The top-level modules that the code comes from or imports, and the files that it was compiled from.
+        # The top-level modules that the code comes from, the files that it was compiled from, and what it imports.
         self.modules: set[str] = set()
         self.file_names: set[str] = set()
+        self.imported: set[str] = set()
 
     def reducer_override(self, obj: Any) -> object:
         is_own_class = isinstance(obj, type) and not is_importable(obj, self.by_value)
         if isinstance(obj, CodeType):
-            self.modules |= imported_by(obj)
+            self.imported |= imported_by(obj)
             self.file_names.add(obj.co_filename)
             # cloudpickle would drop the file's name, which tracebacks need.
             return marshal.loads, (marshal.dumps(obj),)
@@ -75,16 +87,27 @@ class CodePickler(cloudpickle.Pickler):
             self.modules.add(top(obj.__name__))
         elif isinstance(obj, (type, FunctionType, CachedFunction)):
             self.modules.add(top(obj.__module__))
+            if isinstance(obj, FunctionType) and not is_importable(obj, self.by_value):
+                if "" in imported_by(obj.__code__):
+                    self.imported.add(top(obj.__module__))
+                if is_dispatcher(obj):
+                    return dispatcher, (dict(vars(obj)["registry"]),)
             if is_own_class:
                 self.classes.append(obj)
             if isinstance(obj, CachedFunction) and not is_importable(obj, self.by_value):
                 return cached, (obj.__wrapped__, obj.cache_parameters())
+        if type(obj) is functools.cached_property:
+            return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
         reduced: Any = super().reducer_override(obj)
         # cloudpickle would give the copy a __dict__, and then the original could not load its instances.
         if is_own_class and "__slots__" in vars(obj) and not issubclass(obj, (tuple, enum.Enum)):
             members = next((own for own in reduced[1] if isinstance(own, dict)), {})
             members["__slots__"] = vars(obj)["__slots__"]
         return reduced
+
+    def by_name(self) -> set[str]:
+        """The user's top-level modules that workers will import."""
+        return tops_of(sources(self.imported | (self.modules - self.by_value)))
 
     def pickle(self, value: object) -> "CodePickler":
         with _registered(self.by_value):
@@ -114,6 +137,13 @@ def _attempt(value: object, by_value: set[str]) -> CodePickler | Exception:
 
 def pickle_code(value: object, operations: list[Operation], own_modules: set[str]) -> CodePickler:
     """Pickles `value`, with as many of `own_modules` by value as can be. `operations` are those in it."""
+    code = _pickle_most(value, operations, own_modules)
+    while twice := code.by_name() & code.by_value:
+        code = _pickle_most(value, operations, code.by_value - twice)
+    return code
+
+
+def _pickle_most(value: object, operations: list[Operation], own_modules: set[str]) -> CodePickler:
     if isinstance(best := _attempt(value, own_modules), CodePickler):
         return best
     if not isinstance(best := _attempt(value, set()), CodePickler):

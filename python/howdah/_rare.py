@@ -70,6 +70,11 @@ def _plain(value: Any) -> Any:
         return bytes(value)
     if isinstance(value, float):
         return float.__float__(value)
+    if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m") and not value.shape:
+        # With a finer unit, `item` would give a bare number.
+        if (coarse := value.astype(f"{value.dtype.kind}8[us]")) != value and coarse.item() is not None:
+            raise ValueError(f"{value!r} is finer than a microsecond; round it first")
+        return coarse.item()
     if isinstance(value, numbers.Integral):
         return int(value)
     if type(value).__module__ == "numpy" and not getattr(value, "shape", True):
@@ -83,6 +88,11 @@ def key_stand_in(key: Any) -> tuple[str, object]:
         return "equal", plain
     if isinstance(key, tuple):
         return "equal", tuple(key)
+    if isinstance(key, list):
+        return "other", ("list", tuple(key))
+    if dataclasses.is_dataclass(key) and type(key).__hash__ not in (None, object.__hash__):
+        compared = (getattr(key, field.name) for field in dataclasses.fields(key) if field.compare)
+        return "other", ("dataclass", type(key).__module__, type(key).__qualname__, *compared)
     if isinstance(key, Decimal):
         return _decimal_key(key)
     if isinstance(key, numbers.Rational) and key in (key.numerator, float(key)):
@@ -161,6 +171,8 @@ def row(record: Any) -> dict[Any, Any]:
 
 def json_stand_in(value: Any) -> tuple[object, bool, str | None]:
     """What to write for it, whether that is JSON already, and the type of its column if JSON does not show it."""
+    if type(value).__name__ in ("NaTType", "NAType"):
+        return None, False, None
     if type(value) in (int, float):
         return json.dumps(value), True, None
     if isinstance(value, (bytes, bytearray, memoryview)):

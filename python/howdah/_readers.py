@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -11,6 +12,8 @@ from ._settings import text_of
 
 T = TypeVar("T")
 Paths = Path | Iterable[Path]
+# The engine's globs are Hadoop's, which have no **.
+_ANY_FOLDERS = "{" + ",".join("*/" * depth for depth in range(20)) + "}"
 
 
 def _pattern_of(path: Path) -> str:
@@ -19,6 +22,7 @@ def _pattern_of(path: Path) -> str:
         raise ValueError("a path is empty")
     # To the engine, a comma outside braces starts another path, and an @ names a step.
     text = text if "{" in text else text.replace(",", "\\,")
+    text = re.sub(r"(?<![^/])\*\*/", _ANY_FOLDERS, text.removesuffix("/**"))
     return f"./{text}" if text.startswith("@") else text
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from . import _rare, _typed
 from ._graph import Operation, Stage
-from ._native import Room, Sink, Stream
+from ._native import Room, Sink, Stream, call
 
 # The instance of each class that stands for a function, for as long as the worker lives.
 _instances: dict[type, Any] = {}
@@ -34,7 +34,7 @@ def _function_of(operation: Operation) -> Any:
     ):
         return given
     if given not in _instances:
-        _instances[given] = given()
+        _instances[given] = call("making its one instance, with no arguments,", lambda kind: kind(), given)
     return _instances[given]
 
 

@@ -2,6 +2,7 @@
 
 import faulthandler
 import gc
+import importlib
 import io
 import json
 import linecache
@@ -50,7 +51,9 @@ def _load(order: dict[str, Any]) -> dict[str, list[Stage]]:
             logging.basicConfig(level=around.log[0], format=around.log[1] or logging.BASIC_FORMAT)
         reader = pickle.Unpickler(file)
         stages, _classes_of_items[:] = reader.load()
-        classes, codes = reader.load()
+        classes, codes, variables = reader.load()
+    for name, own in variables.items():
+        vars(importlib.import_module(name)).update(own)
     _rare.classes.update(classes)
     _rare.class_names.update({kind: name for name, kind in classes.items()})
     # What is here now stays, so the collector need not look at it again.
@@ -102,8 +105,14 @@ class _Task:
         self.link.send(_link.FAILED, json.dumps(failure).encode() + b"\n" + _pickled(error))
 
 
+class _Short(reprlib.Repr):
+    def repr_Group(self, *_: object) -> str:
+        """It may be larger than memory."""
+        return "<a group>"
+
+
 def _shown(record: object) -> str:
-    short = reprlib.Repr()
+    short = _Short()
     short.maxstring = short.maxother = _LONGEST_RECORD
     short.maxdict = short.maxlist = short.maxtuple = 20
     text = short.repr(record)

@@ -83,3 +83,22 @@ def test_only_what_is_cached_is_reused():
 
 def test_the_example_cleans_only_a_new_shard():
     corpus_example.check()
+
+
+def test_arguments_count_and_so_do_names_in_imported_modules_and_after_many_words(script, monkeypatch):
+    Path("late.py").write_text(
+        "import os\ndef tail():\n    return open('tail.txt').read() + os.environ['ENDING']\n"
+    )
+    program = """
+        import sys
+        WORDS = {f"w{n}" for n in range(20_000)}
+        def work(line):
+            import late
+            return line in WORDS or sys.argv[1] + late.tail()
+        print(*howdah.from_items(["a"]).map(work).cache())
+    """
+    for argument, tail, ending in "1ax", "2ax", "2bx", "2by":
+        if Path("tail.txt").read_text() != tail:
+            Path("tail.txt").write_text(tail)
+        monkeypatch.setenv("ENDING", ending)
+        assert script(program, argument) == f"{argument}{tail}{ending}\n"

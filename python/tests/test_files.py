@@ -157,3 +157,20 @@ def test_records_become_batches_and_records_again():
     assert rows.map_batches(lambda batch: pandas.DataFrame({"n": [len(batch)]})).collect() == [{"n": 2}]
     with pytest.raises(TypeError, match="must give a RecordBatch"):
         rows.map_batches(lambda batch: None).count()
+
+
+def test_a_dataframe_keeps_its_named_index_and_its_missing_times():
+    rows = howdah.from_items([[{"k": "a", "v": 1}, {"k": "a", "v": 2}]]).flat_map(list)
+    assert rows.map_batches(lambda batch: batch.to_pandas().groupby("k").sum()).collect() == [
+        {"k": "a", "v": 3}
+    ]
+    howdah.from_items([{"at": pandas.NaT}, {"at": pandas.Timestamp("2026-01-01")}]).write_parquet("out")
+    assert [row["at"] and row["at"].year for row in howdah.read_parquet("out")] == [None, 2026]
+
+
+def test_two_stars_match_any_folders():
+    Path("d/s/t").mkdir(parents=True)
+    for name in "d/1.txt", "d/s/2.txt", "d/s/t/3.txt", "d/s/4.log":
+        Path(name).write_text(Path(name).stem)
+    assert sorted(howdah.read_text("d/**/*.txt")) == ["1", "2", "3"]
+    assert howdah.read_text("d/**").count() == 4

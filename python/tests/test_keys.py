@@ -1,3 +1,4 @@
+import dataclasses
 import datetime
 import enum
 import math
@@ -96,7 +97,14 @@ def test_keys_of_all_kinds_have_one_order():
     assert howdah.from_items(reversed(keys)).sort_by(lambda key: key).collect() == keys
 
 
-@pytest.mark.parametrize("key", [[1], {"a": 1}, (1, {2})])
+@pytest.mark.parametrize("key", [{"a": 1}, (1, {2})])
 def test_what_cannot_be_a_key_is_named(key):
-    with pytest.raises(TypeError, match="a key cannot be of the type (list|dict|set)"):
+    with pytest.raises(TypeError, match="a key cannot be of the type (dict|set)"):
         howdah.from_items([(key, 1)]).reduce_by_key(add).collect()
+
+
+def test_lists_frozen_dataclasses_and_numpy_times_are_keys():
+    assert howdah.from_items(["b a", "a c", "a"]).sort_by(str.split).collect() == ["a", "a c", "b a"]
+    frozen = dataclasses.make_dataclass("Frozen", ["n"], frozen=True)
+    times = [numpy.datetime64("2026-01-01", unit) for unit in ("ns", "s", "D")]
+    assert howdah.from_items([frozen(1), frozen(1), frozen(2), *times]).distinct().count() == 3

@@ -126,3 +126,11 @@ def test_explain_shows_what_shares_a_task():
         "  read_text(a) -> flat_map -> map -> reduce_by_key",
         "  shuffle -> filter",
     ]
+
+
+@pytest.mark.parametrize("size", [3, 30_000])
+def test_a_group_that_is_judged_or_written_keeps_its_values(size):
+    groups = howdah.from_items([0]).flat_map(lambda _: (("k", n) for n in range(size))).group_by_key()
+    with howdah.configure(conf={"howdah.memory": "1m"}):
+        groups.filter(lambda pair: 1 in pair[1]).sort_by(lambda pair: sum(pair[1])).write_text("out")
+    assert howdah.read_text("out").collect() == [str(("k", list(range(size))))]

@@ -164,3 +164,41 @@ def test_a_type_checker_follows_the_records(script, tmp_path):
         check=True,
     )
     assert "list[tuple[str, tuple[int, float | None]]]" in ran.stdout.replace("builtins.", "")
+
+
+def test_a_module_that_a_function_imports_exists_once(script):
+    Path("package").mkdir()
+    Path("package/models.py").write_text("import enum\nLIMIT = 1\nColour = enum.Enum('Colour', 'RED')\n")
+    Path("package/checks.py").write_text(
+        "def is_red(c):\n    from .models import Colour, LIMIT\n    return c is Colour.RED, LIMIT\n"
+    )
+    printed = script("""
+        from package import checks, models
+        models.LIMIT = 5
+        data = howdah.from_items([models.Colour.RED]).map(checks.is_red)
+        print(data.collect(), data.cache().collect())
+    """)
+    assert printed == "[(True, 5)] [(True, 5)]\n"
+
+
+def test_the_decorators_of_functools_travel(script):
+    printed = script("""
+        import functools
+
+        @functools.singledispatch
+        def size(value):
+            return len(value)
+
+        size.register(int, abs)
+
+        class Scaler:
+            @functools.cached_property
+            def factor(self):
+                return 10
+
+            def __call__(self, value):
+                return self.factor * size(value)
+
+        print(howdah.from_items([-2, "abc"]).map(Scaler).cache().collect())
+    """)
+    assert printed == "[20, 30]\n"

@@ -172,9 +172,7 @@ def test_one_key_of_a_join_may_exceed_the_budget(is_left):
     with howdah.configure(conf=SMALL_BUDGET):
         found = (many.join(few) if is_left else few.join(many)).map(itemgetter(1)).collect()
     texts = [f"{n:0100}" for n in range(40_000)]
-    assert found == (
-        [(a, b) for a in texts for b in "ab"] if is_left else [(b, a) for b in "ab" for a in texts]
-    )
+    assert sorted(found) == sorted((a, b) if is_left else (b, a) for a in texts for b in "ab")
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "right", "outer"])

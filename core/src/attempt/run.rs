@@ -142,6 +142,7 @@ impl StagedJob {
     fn figures_of(&self, task: &Task, time: Duration) -> Option<Figures> {
         let mut figures = std::mem::take(&mut *task.figures.lock());
         (figures.millis, figures.cores) = (task.stopwatch.millis(time), self.threads() as u16);
+        figures.has_fixed_parts = !self.engine.ordering.partitioner.may_have_more_parts();
         let Some(split) = task.split() else { return Some(figures) };
         figures.bytes = split.bytes();
         if time >= WORTH_NAMING || task.attempt().task().index() < ALWAYS_NAMED {

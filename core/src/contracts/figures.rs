@@ -37,6 +37,11 @@ pub struct Figures {
     /// Whether its code ran on several threads.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_parallel: bool,
+    /// Whether more reducers would change what its job means.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_fixed_parts: bool,
+    /// For a map, about how many different keys it wrote.
+    pub(crate) distinct_keys: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) details: Option<Box<Details>>,
 }

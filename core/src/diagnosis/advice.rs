@@ -96,16 +96,19 @@ impl<'a> Evidence<'a> {
     fn no_combiner(&self) -> Option<String> {
         let total = |counter| self.counters.total(counter) as f64;
         let (shuffled, reduced) = (total(REDUCE_INPUT_RECORDS), total(REDUCE_OUTPUT_RECORDS));
-        // At worst, every map has every key.
-        let left = reduced * self.status.profile.maps as f64 / shuffled;
+        // At worst, every map has every key that the reducers give. But they may have dropped most.
+        let distinct: Vec<f64> =
+            self.of_kind(TaskKind::Map).filter_map(|own| Some(own.figures?.distinct_keys.into())).collect();
+        let of_a_map = distinct.iter().sum::<f64>() / distinct.len() as f64;
+        let left = reduced.max(of_a_map) * self.status.profile.maps as f64 / shuffled;
         let reducing = self.longest(TaskKind::Reduce, 1)?.0.millis() as f64;
         let is_whole = self.status.state == State::Succeeded && shuffled == total(MAP_OUTPUT_RECORDS);
         let is_ill =
-            is_whole && total(COMBINE_INPUT_RECORDS) == 0.0 && reduced > 0.0 && left <= WORTH_COMBINING;
+            is_whole && total(COMBINE_INPUT_RECORDS) == 0.0 && of_a_map > 0.0 && left <= WORTH_COMBINING;
         (is_ill && self.matters(reducing)).then(|| {
             format!(
                 "The reducers took {} to make {reduced} records of {shuffled}. If they only sum, count or the like, a \
-                 combiner would leave at most {:.0}% of that to shuffle: add `-combiner CMD` to streaming or \
+                 combiner would leave about {:.0}% of that to shuffle: add `-combiner CMD` to streaming or \
                  `--combine CMD` to mr, or use reduce_by_key in Python.",
                 seconds(reducing),
                 (100.0 * left).ceil()
@@ -156,6 +159,9 @@ impl<'a> Evidence<'a> {
     fn few_reducers(&self) -> Option<String> {
         let (parts, cores) = (self.status.profile.reduces, self.cores());
         let (reducer, gain) = self.longest(TaskKind::Reduce, cores).filter(|_| 2 * parts <= cores)?;
+        if self.all.iter().any(|own| own.figures.is_some_and(|figures| figures.has_fixed_parts)) {
+            return None;
+        }
         // What more reducers would share out: the engine merges on all cores already.
         let own_work = reducer.figures.map_or(1.0, |figures| match figures.is_parallel {
             true => 0.0,

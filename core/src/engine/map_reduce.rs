@@ -80,13 +80,10 @@ impl Engine {
         let mut output = Metered::new(task, Phase::Sort, &mut collector as &mut dyn RecordSink);
         output.sketch = Some(Sketch::new());
         Self::run_mapper(task, mapper, input, &mut output)?;
-        if let Some(keys) = output
+        output
             .sketch
-            .map(|own| own.commonest(&*self.ordering.partitioner))
-            .filter(|keys| !keys.is_empty())
-        {
-            task.figures.lock().details.get_or_insert_default().keys = keys;
-        }
+            .iter()
+            .for_each(|own| own.report(&*self.ordering.partitioner, &mut task.figures.lock()));
         let mut counters = Counters::default();
         let output = task.stopwatch.time(Phase::Sort, || collector.finish(place, &mut counters))?;
         counters.count(MAP_OUTPUT_MATERIALIZED_BYTES, output.len());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::log::for_terminal;
+use crate::contracts::figures::Figures;
 use crate::record::{BatchView, RecordTypes, fold_hash};
 use crate::shuffle::ordering::Partitioner;
 
@@ -54,26 +54,45 @@ impl Sketch {
         self.records += batch.spans.len() as u64;
     }
 
-    /// Each as short text, with about how many records have it.
-    pub fn commonest(&self, partitioner: &dyn Partitioner) -> Vec<(String, u64)> {
+    pub fn report(&self, partitioner: &dyn Partitioner, figures: &mut Figures) {
         let mut hits = BTreeMap::<_, u64>::new();
         for (key, rest) in &self.keys {
             partitioner
                 .key_text(self.types, key)
                 .into_iter()
-                .for_each(|text| *hits.entry((text, rest)).or_default() += 1);
+                .for_each(|text| *hits.entry((text, *rest)).or_default() += 1);
         }
+        // Chao's estimate: the keys that were seen once and twice tell how many were not seen.
+        let [once, twice] = [1, 2].map(|times| hits.values().filter(|&&own| own == times).count() as u64);
+        let distinct = if twice == 0 && once > 0 {
+            self.records
+        } else {
+            hits.len() as u64 + once * once / (2 * twice).max(1)
+        };
+        figures.distinct_keys = distinct.min(self.records).try_into().unwrap_or(u32::MAX);
+
         let mut common: Vec<_> = hits.into_iter().filter(|&(_, hits)| hits >= LEAST_HITS).collect();
         common.sort_by_key(|&(_, hits)| std::cmp::Reverse(hits));
-        let named = common.into_iter().take(MOST_NAMED).map(|((text, _), hits)| {
-            let text = String::from_utf8_lossy(&text);
-            let short: String = text
-                .chars()
-                .take(SHOWN_CHARACTERS)
-                .chain(text.chars().nth(SHOWN_CHARACTERS).map(|_| '…'))
-                .collect();
-            (for_terminal(&short), self.records * hits / self.keys.len() as u64)
-        });
-        named.collect()
+        for ((text, rest), hits) in common.into_iter().take(MOST_NAMED) {
+            let records = self.records * hits / self.keys.len() as u64;
+            figures.details.get_or_insert_default().keys.push((shown(&text, rest), records));
+        }
     }
+}
+
+/// Short and harmless. A key that is cut ends in its hash, which tells it from others with the same front.
+fn shown(key: &[u8], hash_of_rest: i32) -> String {
+    let (text, mut shown) = (String::from_utf8_lossy(key), String::new());
+    for c in text.chars().take(SHOWN_CHARACTERS) {
+        match c {
+            '\'' | '"' | '\\' => shown.push(c),
+            // Advice puts a key between two.
+            '`' => shown.extend(c.escape_unicode()),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    if text.chars().nth(SHOWN_CHARACTERS).is_some() {
+        shown += &format!("… #{:08x}", fold_hash(hash_of_rest, key));
+    }
+    shown
 }

@@ -16,6 +16,12 @@ pub trait Partitioner: Send + Sync {
     /// The record's reducer, below `partitions`. It is asked only when there are several.
     fn partition(&self, types: RecordTypes, key: &[u8], value: &[u8], partitions: usize) -> Result<usize>;
 
+    /// False if more reducers would change what the job means.
+    #[doc(hidden)]
+    fn may_have_more_parts(&self) -> bool {
+        true
+    }
+
     /// How a profile shows a key, or the part of it that makes a group. None for one that is not the user's.
     #[doc(hidden)]
     fn key_text(&self, types: RecordTypes, key: &[u8]) -> Option<Vec<u8>> {

@@ -97,8 +97,10 @@ impl Layout {
         let needs_map_first = has_ranges && !step.keys_the_input();
         step.spread = match (step.folders.len(), step.groups.len()) {
             _ if has_ranges && !needs_map_first => {
+                // A reducer must see all of a key.
                 let ranges;
-                (ranges, step.hot_keys) = sample_keys(context, &step, parts, None)?.ranges(|_, _| true);
+                (ranges, step.hot_keys) =
+                    sample_keys(context, &step, parts, None)?.ranges(|_, _| step.reduce.is_none());
                 Spread::Ranges(ranges)
             }
             (0, 0) if step.order.is_empty() => Spread::Place,

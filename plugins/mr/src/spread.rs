@@ -41,6 +41,10 @@ impl Partitioner for Step {
         Ok(((u64::from(share) * partitions as u64) >> 32) as usize)
     }
 
+    fn may_have_more_parts(&self) -> bool {
+        self.limit.is_none() && (self.reduce.is_none() || !self.groups.is_empty())
+    }
+
     fn key_text(&self, _: RecordTypes, key: &[u8]) -> Option<Vec<u8>> {
         if !self.folders.is_empty() {
             return key.split(|&byte| byte == 0).next().map(Into::into);

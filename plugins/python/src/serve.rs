@@ -23,6 +23,8 @@ use crate::settings::{Interpreter, RUN, Run, STEP, Step, tag_of, text_of};
 use crate::worker::Worker;
 use crate::{NAME, items};
 
+const CACHE_DIR: &str = "howdah.cache.dir";
+
 #[derive(Deserialize)]
 struct Plan {
     interpreter: Interpreter,
@@ -155,7 +157,7 @@ impl Plan {
     fn run(&self, context: &Context, scratch: &Path) -> Result<Run> {
         let (client, conf, storage) = (JobClient::new(context)?, context.conf(), context.storage());
         let place = self.output.as_deref().map(|output| storage.qualify(output)).transpose()?;
-        let parent = match (place.and_then(|output| output.parent()), conf.get("howdah.cache.dir")?) {
+        let parent = match (place.and_then(|output| output.parent()), conf.get(CACHE_DIR)?) {
             _ if client.runs_here() => FsPath::local(scratch)?,
             (Some(beside), _) => beside,
             (None, Some(cache)) => storage.qualify(&cache)?,
@@ -174,6 +176,10 @@ impl Plan {
     fn flow(&self, context: &Context, run: &Run, scratch: &Path) -> Result<Flow> {
         let mut conf = context.conf().clone();
         conf.set(RUN, text_of(run)?);
+        // A flow would keep results beside its output, where an action with another output would not find them.
+        if conf.get_raw(CACHE_DIR)?.is_none() && !JobClient::new(context)?.runs_here() {
+            conf.set(CACHE_DIR, context.storage().working_folder()?.join(".howdah"));
+        }
         let mut flow = Flow::new(&context.with_conf(conf), &self.name);
         for (index, planned) in self.steps.iter().enumerate() {
             let keeping =

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
 
 use crate::Object;
 use crate::values::{self, take_counted, write_count};
@@ -71,13 +72,22 @@ impl Held {
     }
 
     pub fn rewind(&mut self) {
-        (self.run, self.at) = (0, 0);
+        self.go_to((0, 0));
+    }
+
+    fn place(&self) -> (usize, usize) {
+        (self.run, self.at)
+    }
+
+    fn go_to(&mut self, place: (usize, usize)) {
+        (self.run, self.at) = place;
         self.loaded.clear();
     }
 
     /// Brings the run that has the next value into memory.
     fn load(&mut self) -> io::Result<()> {
-        if !self.loaded.is_empty() && self.at == self.loaded.len() {
+        let start = self.run.checked_sub(1).map_or(0, |before| self.ends[before]);
+        if start + self.at as u64 == self.ends[self.run] {
             (self.run, self.at) = (self.run + 1, 0);
             self.loaded.clear();
         }
@@ -106,12 +116,12 @@ impl Held {
 
     /// The values that have not been read, each after its length. They can still be read afterwards.
     pub fn rest(&mut self) -> PyResult<Vec<u8>> {
-        let (run, loaded, at, mut rest) = (self.run, self.loaded.clone(), self.at, Vec::new());
+        let (place, mut rest) = (self.place(), Vec::new());
         while let Some(value) = self.next()? {
             write_count(&mut rest, value.len() as u64);
             rest.extend_from_slice(value);
         }
-        (self.run, self.loaded, self.at) = (run, loaded, at);
+        self.go_to(place);
         Ok(rest)
     }
 }
@@ -121,6 +131,31 @@ impl Held {
 pub struct Group(pub Held);
 
 impl Group {
+    /// Runs a function that only judges `record`. If that is a key and a group, it gets back what was read of it.
+    #[inline]
+    pub fn sparing<T>(record: &Object<'_>, judge: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let value = record
+            .cast_exact::<PyTuple>()
+            .ok()
+            .filter(|pair| pair.len() == 2)
+            .and_then(|pair| pair.get_item(1).ok());
+        let Some(group) = value.and_then(|value| value.cast_into_exact::<Self>().ok()) else {
+            return judge();
+        };
+        let place = group.try_borrow()?.0.place();
+        let verdict = judge()?;
+        group.try_borrow_mut()?.0.go_to(place);
+        Ok(verdict)
+    }
+
+    /// The values that have not been read. They can still be read afterwards.
+    fn unread<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        let (mut copy, list) = (Self::of(&self.0.rest()?), PyList::empty(py));
+        std::iter::from_fn(|| copy.__next__(py).transpose())
+            .try_for_each(|value| list.append(value?))
+            .map(|()| list)
+    }
+
     /// The group of what [`Held::rest`] gave.
     pub fn of(values: &[u8]) -> Self {
         Self(Held { tail: values.into(), ..Held::default() })
@@ -137,13 +172,12 @@ impl Group {
         self.0.next()?.map(|value| values::read(py, value)).transpose()
     }
 
-    fn __reduce__<'py>(&mut self, py: Python<'py>) -> PyResult<(Object<'py>, (Vec<Object<'py>>,))> {
-        let mut copy = Self::of(&self.0.rest()?);
-        let values = std::iter::from_fn(|| copy.__next__(py).transpose()).collect::<PyResult<_>>()?;
-        Ok((py.import("builtins")?.getattr("iter")?, (values,)))
+    fn __reduce__<'py>(&mut self, py: Python<'py>) -> PyResult<(Object<'py>, (Bound<'py, PyList>,))> {
+        Ok((py.import("builtins")?.getattr("iter")?, (self.unread(py)?,)))
     }
 
-    fn __repr__(&self) -> &'static str {
-        "<the values of a key>"
+    /// As that of a list, so that a group that is written as text keeps its values.
+    fn __repr__(&mut self, py: Python<'_>) -> PyResult<String> {
+        self.unread(py)?.repr()?.extract()
     }
 }

@@ -5,6 +5,7 @@ use pyo3::types::PyIterator;
 
 use crate::Object;
 use crate::calls::{blame, call, halves, invoke, pair};
+use crate::held::Group;
 use crate::stream::Records;
 
 pub struct Iterated(pub Py<PyIterator>);
@@ -45,7 +46,7 @@ pub struct Filter(pub Applied);
 impl Records for Filter {
     fn next<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
         while let Some(record) = self.0.records.next(py)? {
-            let verdict = call("filter", self.0.function.bind(py), &record)?;
+            let verdict = Group::sparing(&record, || call("filter", self.0.function.bind(py), &record))?;
             if verdict.is_truthy().map_err(|error| blame(error, "filter", &record))? {
                 return Ok(Some(record));
             }

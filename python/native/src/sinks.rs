@@ -9,7 +9,7 @@ use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 use crate::Object;
 use crate::calls::{blame, call, halves, invoke, rare};
 use crate::combine::Table;
-use crate::held::Room;
+use crate::held::{Group, Room};
 use crate::json::{Hint, Json};
 use crate::keys;
 use crate::stream::Stream;
@@ -173,7 +173,7 @@ impl Sink {
     ) -> PyResult<()> {
         self.push_all(py, (records, "sort_by"), |out, open, record| {
             let start = out.len();
-            keys::write(out, &call("sort_by", key, record)?)?;
+            keys::write(out, &Group::sparing(record, || call("sort_by", key, record))?)?;
             if reverse {
                 out[start..].iter_mut().for_each(|byte| *byte = !*byte);
             }

@@ -9,7 +9,7 @@ import { attemptAddress, attemptLink, attemptName, duration, el, empty, keyed, r
 
 /** Up to this many attempts of a phase get a row each. More share rows, as they shared slots. */
 const OWN_ROWS = 32;
-/** Beyond this many, the quickest are not drawn. */
+/** Of more than this many, half are the slowest, and half are picked evenly from the rest. */
 const DRAWN = 4000;
 /** A straggler takes this many times the median, and this much longer. */
 const SLOW = { ratio: 2, millis: 200 };
@@ -33,7 +33,9 @@ function phaseOf(events, letter, name) {
 /** @param {Attempt[]} attempts */
 function rowsOf(attempts) {
   const isNotable = (/** @type {Attempt} */ attempt) => Number(attempt.state !== "SUCCEEDED");
-  const drawn = attempts.toSorted((a, b) => isNotable(b) - isNotable(a) || b.time - a.time).slice(0, DRAWN);
+  const ranked = attempts.toSorted((a, b) => isNotable(b) - isNotable(a) || b.time - a.time);
+  const step = attempts.length > DRAWN ? Math.ceil((2 * attempts.length) / DRAWN) : 1;
+  const drawn = [...new Set([...ranked.slice(0, DRAWN / 2), ...attempts.filter((_, index) => index % step === 0)])];
   /** @type {Attempt[][]} */
   const rows = [];
   for (const attempt of drawn.sort((a, b) => a.started - b.started || a.attempt.localeCompare(b.attempt))) {
@@ -115,7 +117,7 @@ export function timeline(ended, job, now) {
   const chart = el("div", "timeline", el("div", "ticks", ...ticksOf(span).map((at) => placed(el("span", "", at ? duration(at) : "0"), at))));
   for (const { name, attempts, median, times } of phases) {
     const spread = times.length > 1 ? `median ${duration(median)}, slowest ${duration(times[times.length - 1])}` : "";
-    const cut = attempts.length > DRAWN ? `; the slowest ${DRAWN.toLocaleString()} of ${attempts.length.toLocaleString()} are drawn` : "";
+    const cut = attempts.length > DRAWN ? `; the slowest and a sample of ${attempts.length.toLocaleString()} are drawn` : "";
     chart.append(el("h3", "", el("span", "", name, " ", el("span", "faint", spread + cut))));
     for (const row of rowsOf(attempts)) {
       const label = attempts.length > OWN_ROWS ? "" : attemptName(row[0].attempt);
