@@ -105,7 +105,7 @@ impl Mapper for SplitAtTab {
             Some(shares) => {
                 let ahead = shares.len() - shares.partition_point(|&start| start <= self.share.get());
                 let part = (self.cuts.ranges.range_of(key) - ahead) as u32;
-                out.emit(key, &[&[PLACED][..], &part.to_be_bytes(), rest].concat());
+                out.emit(key, [&[PLACED][..], &part.to_be_bytes(), rest].concat());
             }
         }
         Ok(())
