@@ -58,6 +58,10 @@ fn draw_bars(client: &JobClient, job: &JobId) -> Result<JobStatus> {
     let style = ProgressStyle::with_template("{prefix} {bar:30} {pos:>3}% {wide_msg}")?;
     let (display, mut bars) = (MultiProgress::new(), Vec::new());
     let status = client.watch(job, |status| {
+        if status.running.is_empty() && status.map_progress >= 1.0 && status.profile.reduces == 0 {
+            // Only the commit is left, and a flow's steps would give way to its one task.
+            return;
+        }
         let lines =
             status.running.iter().find_map(|own| own.steps.as_deref()).map_or_else(|| phases(status), steps);
         let width = lines.iter().map(|line| line.0.chars().count()).max().unwrap_or(0).min(20);

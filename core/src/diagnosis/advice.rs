@@ -169,8 +169,8 @@ impl<'a> Evidence<'a> {
         });
         (self.matters(gain * own_work) && self.key_above(2 * parts).is_none()).then(|| {
             format!(
-                "{} worked for {} while {} of {cores} cores had little to do. If the output may have more parts, use \
-                 -D {}={cores}.",
+                "{} worked for {} while {} of {cores} cores had little to do. If the output may have more parts, raise \
+                 `--parts` if you set it, or use -D {}={cores}.",
                 if parts == 1 { "One reducer".into() } else { format!("{parts} reducers") },
                 seconds(reducer.millis() as f64),
                 cores - parts,
