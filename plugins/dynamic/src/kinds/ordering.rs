@@ -47,7 +47,10 @@ impl Serve for Arc<dyn Partitioner> {
     }
 }
 
-#[allow(clippy::missing_trait_methods, reason = "the others only serve a profile, and are not part of the ABI")]
+#[allow(
+    clippy::missing_trait_methods,
+    reason = "the others only serve a profile, and are not part of the ABI"
+)]
 impl Partitioner for Object {
     fn partition(&self, types: RecordTypes, key: &[u8], value: &[u8], partitions: usize) -> Result<usize> {
         let (key_type, value_type) = (Value::of_type(types.key)?, Value::of_type(types.value)?);
