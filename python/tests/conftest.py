@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -6,6 +7,9 @@ import textwrap
 import pytest
 
 import howdah
+
+# A shell starts a background command with Ctrl-C ignored, and the tests' own children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

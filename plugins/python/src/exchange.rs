@@ -119,7 +119,7 @@ impl<'a> Exchange<'a> {
             "code_file": task.file(CODE)?,
             "modules": task.file(MODULES).ok(),
             "work_folder": task.work_folder(),
-            "home": stage.run.home.as_ref().filter(|home| home.is_dir()),
+            "home": stage.run.home_here(),
             "code": stage.code,
             "stage": stage.index,
             "room": room.clamp(ROOM.0, ROOM.1),

@@ -168,7 +168,8 @@ impl Plan {
         Ok(Run {
             interpreter: self.interpreter.clone(),
             folder: parent.join(&format!(".howdah-python-{:016x}", fastrand::u64(..))),
-            home: std::env::current_dir().ok().filter(|_| !ships && !client.shares_no_files()),
+            home: std::env::current_dir().ok().filter(|_| !ships),
+            shares_files: !client.shares_no_files(),
             has_timeout: conf.is_overlaid(keys::TASK_TIMEOUT),
         })
     }

@@ -39,6 +39,8 @@ pub struct Run {
     pub folder: FsPath,
     /// The client's working folder, if functions are to run there.
     pub home: Option<PathBuf>,
+    /// Whether a folder of that name is the client's wherever a task finds one.
+    pub shares_files: bool,
     /// Whether the user has set a task's time limit.
     pub has_timeout: bool,
 }
@@ -124,4 +126,14 @@ pub fn text_of(value: &impl Serialize) -> Result<String> {
 /// The tag of a job's input. The first has none, and the others sort as they come.
 pub fn tag_of(input: usize) -> Option<String> {
     (input > 0).then(|| format!("input{input:05}"))
+}
+
+impl Run {
+    /// The client's folder, if this machine sees it. A tracker on the client's machine says so by starting in it.
+    pub fn home_here(&self) -> Option<&PathBuf> {
+        self.home.as_ref().filter(|home| match self.shares_files {
+            true => home.is_dir(),
+            false => std::env::current_dir().is_ok_and(|here| here == **home),
+        })
+    }
 }
