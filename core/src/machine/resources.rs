@@ -14,7 +14,8 @@ static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallel
 /// A quarter of what there is: children and the page cache need the rest.
 static DEFAULT_MEMORY: LazyLock<u64> = LazyLock::new(|| {
     let machine = memory_of_machine().unwrap_or(4 << 30);
-    limit_of_container().map_or(machine, |limit| limit.min(machine)) / 4
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    limit_of_container(&groups, Path::new("/sys/fs/cgroup")).map_or(machine, |limit| limit.min(machine)) / 4
 });
 
 /// `howdah.threads`; by default the cores that the machine or container grants.
@@ -48,16 +49,37 @@ fn memory_of_machine() -> Option<u64> {
     Some(kibibytes << 10)
 }
 
-/// The least limit on this process's control group or any above it, in either version of cgroups.
-fn limit_of_container() -> Option<u64> {
-    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
-    let limit_files = groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-        [_, "", group] => Some(("/sys/fs/cgroup", group, "memory.max")),
-        [_, "memory", group] => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
-        _ => None,
+/// The least limit on these control groups or any above them, in either version of cgroups.
+///
+/// Above `memory.high` the kernel kills nothing, but slows a process until it all but stands.
+fn limit_of_container(groups: &str, root: &Path) -> Option<u64> {
+    let limit_files = groups.lines().flat_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, "", group] => vec![("", group, "memory.max"), ("", group, "memory.high")],
+        [_, "memory", group] => vec![("/memory", group, "memory.limit_in_bytes")],
+        _ => Vec::new(),
     });
-    let paths = limit_files.flat_map(|(root, group, file)| {
-        Path::new(group).ancestors().map(move |group| format!("{root}{}/{file}", group.display()))
+    let paths = limit_files.flat_map(|(controller, group, file)| {
+        let path = move |group: &Path| format!("{}{controller}{}/{file}", root.display(), group.display());
+        Path::new(group).ancestors().map(path)
     });
     paths.filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok()).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_limit_of_a_group_and_its_parents_holds() -> Result<()> {
+        let root = tempfile::tempdir()?;
+        std::fs::create_dir_all(root.path().join("user/job"))?;
+        let limit_after = |file, text| {
+            std::fs::write(root.path().join(file), text).unwrap();
+            limit_of_container("0::/user/job\n", root.path())
+        };
+        assert_eq!(limit_after("user/job/memory.high", "max\n"), None);
+        assert_eq!(limit_after("user/job/memory.max", "900\n"), Some(900));
+        assert_eq!(limit_after("user/memory.high", "500\n"), Some(500));
+        Ok(())
+    }
 }
