@@ -93,7 +93,7 @@ fn two_attempts_at_one_task_count_once() {
         ));
         let mut sbatch = cluster.program("sbatch");
         sbatch.args(["--output=/dev/null", &format!("--job-name=twin{}", &id[3..]), "twin.sh"]);
-        Ran::of(sbatch.env("HOWDAH_ORDER", cluster.read("order").trim())).exits(0);
+        Ran::of(sbatch.env("SLURM_HOWDAH_ORDER", cluster.read("order").trim())).exits(0);
         cluster.reached(&format!("ran/{task}_1"));
         cluster
             .remove(&format!("hold-{task}_0"))

@@ -43,7 +43,7 @@ fn a_typed_job_gives_the_local_runners_output_and_counters() {
 #[ignore = "needs Slurm"]
 fn the_client_may_leave_and_a_slow_worker_holds_nothing_back() {
     let cluster = Cluster::new();
-    let status = "echo reporter:status:busy >&2; echo \"dbg $FROM_SUBMITTER ${HOWDAH_ORDER-none}\" >&2";
+    let status = "echo reporter:status:busy >&2; echo \"dbg $FROM_SUBMITTER ${SLURM_HOWDAH_ORDER-none}\" >&2";
     cluster.hold("m0_0").script("map.sh", &format!("{TASK}{status}\nexec cat\n"));
     let ran = Ran::of(cluster.command(&cluster.line("-background")).env("FROM_SUBMITTER", "kept")).exits(0);
     let id = ran.stdout.trim();

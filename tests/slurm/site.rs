@@ -24,6 +24,8 @@ fn many_tasks_need_a_small_array_and_one_status_call_an_interval() {
     let mut calls = cluster.calls();
     let status_calls = calls.remove("squeue").unwrap_or(0);
     assert!(status_calls as u64 <= 1 + started.elapsed().as_secs() / 2, "{status_calls}");
+    // Two of the four workers may find room too late.
+    assert!(calls.remove("scancel").unwrap_or(0) <= 2);
     assert_eq!(Vec::from_iter(calls), [("sbatch".into(), 3), ("scontrol".into(), 1)]);
     assert!(std::fs::read_to_string(cluster.beside("calls")).unwrap().contains("--array=0-3"));
     cluster.assert_complete();
@@ -52,7 +54,9 @@ fn a_submit_limit_makes_the_arrays_smaller() {
     let cluster = Cluster::new();
     let refuse = r#"case "$*" in *=reduce*--array=0-2*) echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1;; esac"#;
     Ran::of(&mut cluster.watched(&cluster.line("-D howdah.slurm.workers=4"), refuse)).exits(0);
-    assert_eq!((cluster.calls()["sbatch"], cluster.calls()["scancel"]), (5, 1));
+    let calls = std::fs::read_to_string(cluster.beside("calls")).unwrap();
+    let withdrawals = calls.lines().filter(|call| call.starts_with("scancel") && !call.contains("--state"));
+    assert_eq!((cluster.calls()["sbatch"], withdrawals.count()), (5, 1));
     cluster.assert_complete();
 }
 
@@ -64,6 +68,41 @@ fn a_job_that_slurm_would_never_start_is_not_left_pending() {
     let id = id_in(&ran.says(&["Slurm will never start", "PartitionTimeLimit"]));
     assert!(!cluster.slurm("squeue --format=%j").contains(&id));
     cluster.ok(&format!("resume {id} -D howdah.slurm.time=10"));
+    cluster.assert_complete();
+}
+
+/// Slurm shows that reason only now and then, so a stand-in makes `squeue` show it each time.
+#[test]
+#[ignore = "needs Slurm"]
+fn a_job_that_is_too_long_for_one_of_its_partitions_waits_for_another() {
+    let cluster = Cluster::new();
+    let options = "-D mapreduce.job.queuename=main,short -D howdah.slurm.time=11";
+    let line = cluster.line(&format!("{options} -D 'howdah.slurm.map.options=--begin=now+4'"));
+    let reworded =
+        r#"case $0 in */squeue) /usr/bin/squeue "$@" | sed s/BeginTime/PartitionTimeLimit/; exit;; esac"#;
+    Ran::of(&mut cluster.watched(&line, reworded)).exits(0);
+    cluster.assert_complete();
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_worker_that_is_held_does_not_hold_the_job() {
+    let cluster = Cluster::new();
+    let id = cluster.submit("-D howdah.slurm.map.options=--hold");
+    let queue = cluster.slurm("squeue --noheader --format='%F %k %j'");
+    let maps = queue.lines().find(|job| job.contains(&id) && job.contains(" map ")).unwrap();
+    cluster.slurm(&format!("scontrol release {}_1", maps.split(' ').next().unwrap()));
+    cluster.ends_as(&id, "SUCCEEDED");
+    cluster.assert_complete();
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_job_runs_with_none_of_its_submitters_environment() {
+    let cluster = Cluster::new();
+    let none =
+        ["map", "reduce", "commit"].map(|step| format!("-D howdah.slurm.{step}.options=--export=NONE"));
+    cluster.ok(&cluster.line(&none.join(" ")));
     cluster.assert_complete();
 }
 

@@ -15,6 +15,8 @@ pub struct Entry {
     pub state: String,
     pub exit_code: Option<u32>,
     pub nodes: String,
+    /// While it is pending, all that it may run in, with commas between.
+    pub partitions: String,
     pub name: String,
     pub reason: String,
 }
@@ -99,27 +101,32 @@ pub fn sbatch(options: &[String], script: &str, (name, value): (&str, &str)) -> 
         .ok_or_else(|| error!(Other, "sbatch gave no job id: {}", printed.trim()))
 }
 
-/// Cancels the jobs that `filters` pick: ids, or `--name=…`.
+/// Cancels the jobs that `filters` pick: ids, `--name=…` or `--state=…`.
 pub fn scancel(filters: &[String]) -> Result<()> {
     call(command("scancel", |name| name.starts_with("SCANCEL_")).arg(own_jobs()).args(filters), "").map(drop)
 }
 
 /// All of the user's jobs that the controller remembers, in one call that needs no accounting.
 pub fn squeue() -> Result<Vec<Entry>> {
-    let format = "--Format=JobArrayID:|,JobID:|,State:|,exit_code:|,NodeList:|,Name:|,Reason:|";
+    let format = "--Format=JobArrayID:|,JobID:|,State:|,exit_code:|,NodeList:|,Partition:|,Name:|,Reason:|";
     let mut squeue = command("squeue", |name| name.starts_with("SQUEUE_"));
     let printed =
         call(squeue.args(["--noheader", "--all", "--states=all", "--sort=i", &own_jobs(), format]), "")?;
     let entry = |line: &str| {
         let mut fields = line.split('|').map(|field| field.trim().to_owned());
-        let [id, number, state, status, nodes, name, reason] =
+        let [id, number, state, status, nodes, partitions, name, reason] =
             std::array::from_fn(|_| fields.next().unwrap_or_default());
-        // It is the status as `wait` gives it.
-        let exit_code =
-            status.parse::<u32>().ok().filter(|status| status & 0x7f == 0).map(|status| status >> 8);
-        Entry { id, number, state, exit_code, nodes, name, reason }
+        Entry { id, number, state, exit_code: exit_code(&status), nodes, partitions, name, reason }
     };
     Ok(printed.lines().map(entry).collect())
+}
+
+/// Slurm prints `CODE:SIGNAL` from 23.02 on, and before that the status as `wait` gives it.
+fn exit_code(status: &str) -> Option<u32> {
+    match status.split_once(':') {
+        Some((code, signal)) => code.parse().ok().filter(|_| signal == "0"),
+        None => status.parse::<u32>().ok().filter(|status| status & 0x7f == 0).map(|status| status >> 8),
+    }
 }
 
 /// How many elements an array may have. Zero means that the site has no arrays.
@@ -154,6 +161,12 @@ pub fn size_of_cluster() -> Result<(usize, usize)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_exit_code_is_read_in_both_of_slurms_forms() {
+        assert_eq!(["78:0", "19968", "0:0", "0"].map(exit_code), [Some(78), Some(78), Some(0), Some(0)]);
+        assert_eq!(["0:9", "9", ""].map(exit_code), [None; 3]);
+    }
 
     #[test]
     fn the_lower_of_two_array_limits_holds() {

@@ -78,6 +78,12 @@ impl Cluster for Slurm {
         commands::scancel(&[format!("--name={}", run.name())])
     }
 
+    /// The next step waits for every element of this one's array, even one that is held.
+    fn dismiss_latecomers(&self) -> Result<()> {
+        let Ok(array) = std::env::var("SLURM_ARRAY_JOB_ID") else { return Ok(()) };
+        commands::scancel(&["--state=PENDING".into(), array])
+    }
+
     fn fit(&self, conf: &mut Configuration, kind: TaskKind) -> Result<()> {
         settings::fit_to_node(conf, kind)
     }

@@ -16,13 +16,9 @@ const BACK_OFF: u32 = 15;
 /// The first pause while a run is stopping, as its user is then waiting.
 const HURRIED: Duration = Duration::from_millis(200);
 const MISHAPS_SHOWN: usize = 8;
-/// Why Slurm accepts a job and never starts it. `PartitionNodeLimit` may only mean that nodes are drained.
-const HOPELESS: [&str; 4] = [
-    "AssocMaxWallDurationPerJobLimit",
-    "DependencyNeverSatisfied",
-    "PartitionTimeLimit",
-    "QOSMaxWallDurationPerJobLimit",
-];
+/// Why Slurm never starts a job in some partition. `PartitionNodeLimit` may only mean that nodes are drained.
+const TOO_LONG: [&str; 3] =
+    ["AssocMaxWallDurationPerJobLimit", "PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit"];
 
 /// One answer of `squeue`.
 struct Snapshot {
@@ -68,7 +64,7 @@ impl Queue {
         };
         let is_alive = |seen: &Snapshot| jobs_of(run, &seen.entries).any(Entry::is_active);
         if is_alive(&seen) {
-            let hopeless = pending(run, &seen.entries).find(|entry| HOPELESS.contains(&&*entry.reason));
+            let hopeless = pending(run, &seen.entries).find(|entry| is_hopeless(entry));
             let waits = |entry: &Entry| format!("Slurm job {} is waiting: {}", entry.id, entry.reason);
             return match hopeless {
                 Some(entry) => Liveness::Hopeless(format!(
@@ -110,6 +106,12 @@ impl Queue {
         })?;
         Ok(self.latest.insert(Arc::new(Snapshot { taken, entries })).clone())
     }
+}
+
+/// A job that names several partitions shows the reason of whichever Slurm tried last.
+fn is_hopeless(entry: &Entry) -> bool {
+    entry.reason == "DependencyNeverSatisfied"
+        || TOO_LONG.contains(&&*entry.reason) && !entry.partitions.contains(',')
 }
 
 /// The Slurm jobs that `run` lives in.

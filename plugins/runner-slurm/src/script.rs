@@ -10,7 +10,9 @@ use howdah_core::{Result, error, keys};
 use crate::settings::{SETUP, Settings};
 
 /// Carries the worker's order, which may hold secrets and so stays out of the script.
-pub const ORDER: &str = "HOWDAH_ORDER";
+///
+/// Slurm passes on a variable whose name starts so, whatever `--export` says.
+pub const ORDER: &str = "SLURM_HOWDAH_ORDER";
 /// The exit status of a worker that cannot see what it needs: `EX_CONFIG`.
 pub const BLIND: u32 = 78;
 

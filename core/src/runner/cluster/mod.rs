@@ -71,6 +71,11 @@ pub trait Cluster: Send + Sync + 'static {
     /// Stops all processes of a run that has no allocation, without waiting.
     fn stop(&self, run: &Run) -> Result<()>;
 
+    /// In a worker whose step has no task left: cancels the workers of that step that have yet to start.
+    fn dismiss_latecomers(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// In a worker: gives the job the cores, memory and disk that the worker got, unless the job names its own.
     fn fit(&self, conf: &mut Configuration, kind: TaskKind) -> Result<()>;
 

@@ -29,6 +29,9 @@ const WAIT_FOR_ROUND: Duration = Duration::from_secs(180);
 /// See [`Worker::grace_period`].
 const GRACE_PERIOD: Duration = Duration::from_secs(1);
 
+#[derive(serde::Serialize)]
+struct Dismissed {}
+
 pub(super) struct Program {
     pub name: &'static str,
     pub cluster: Box<dyn Cluster>,
@@ -131,8 +134,27 @@ impl Program {
         }
         match outcome? {
             (_, Some(failure)) => self.fail_job(run, Stop::failed(failure)),
-            (_, None) => halt.cancel.check(),
+            (journal, None) => {
+                halt.cancel.check()?;
+                if run.allocation().is_none() && journal.coordinator().unfinished(stage_of(kind)) == 0 {
+                    self.dismiss_latecomers(run, round, kind, workers).unwrap_or_else(warn);
+                }
+                Ok(())
+            }
         }
+    }
+
+    /// Troubles the cluster only if some worker has never been heard of, and then only once.
+    fn dismiss_latecomers(&self, run: &Run, round: &Round, kind: TaskKind, workers: usize) -> Result<()> {
+        let (step, heartbeats) = (Step::Tasks(kind), run.path(&format!("heartbeats-{}", round.number)));
+        let (prefix, dismissed) = (format!("{step}-"), format!("dismissed-{}-{step}", round.number));
+        let heard_of =
+            run.list(&heartbeats)?.iter().filter(|file| file.path.name().starts_with(&prefix)).count();
+        if heard_of >= workers || run.has(&dismissed)? {
+            return Ok(());
+        }
+        self.cluster.dismiss_latecomers()?;
+        run.write(&dismissed, &Dismissed {})
     }
 }
 

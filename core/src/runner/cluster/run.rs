@@ -3,6 +3,7 @@
 //! ```text
 //! round-R          its sizes; workers start only once it is there
 //! heartbeats-R/…   what each worker is doing
+//! dismissed-R-…    the workers of a step that had not started in time were cancelled
 //! logs/…           what each worker printed
 //! stop             why the run must stop; the first to create it decides
 //! end              how it ended
