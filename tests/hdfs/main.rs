@@ -5,6 +5,7 @@
 mod cluster;
 mod detour;
 mod faults;
+mod gateways;
 mod jobs;
 mod storage;
 #[path = "../support/mod.rs"]

@@ -12,6 +12,8 @@ pub fn to_error(class: &str, message: &str) -> Error {
         "FileAlreadyExistsException"
         | "AlreadyBeingCreatedException"
         | "PathIsNotEmptyDirectoryException" => ErrorKind::AlreadyExists,
+        // HttpFS hides the class of `AlreadyBeingCreatedException`.
+        "RemoteException" if message.starts_with("Failed to CREATE_FILE") => ErrorKind::AlreadyExists,
         "AccessControlException"
         | "AuthorizationException"
         | "InvalidToken"

@@ -22,6 +22,8 @@ use crate::exception;
 use crate::settings::{AUTHENTICATION, Settings, TIMEOUT};
 use crate::tokens::Token;
 
+/// The KMS, which holds the keys of encryption zones.
+const KEY_PROVIDER: &str = "hadoop.security.key.provider.path";
 /// Ample time for a DataNode to report a block.
 const REPORT_DELAY: Duration = Duration::from_millis(10);
 
@@ -43,10 +45,15 @@ impl Recipe {
     pub fn new(settings: &Settings, nodes: &NameNodes, token: Option<&Token>) -> Result<Self> {
         let mut conf = BTreeMap::new();
         for key in settings.conf.keys()? {
-            if key.starts_with("dfs.client.") || key == "dfs.data.transfer.protection" {
+            if key.starts_with("dfs.client.")
+                || ["dfs.data.transfer.protection", KEY_PROVIDER].contains(&&*key)
+            {
                 let value = settings.conf.parse::<String>(&key)?;
                 conf.extend(value.filter(|value| !value.is_empty()).map(|value| (key, value)));
             }
+        }
+        if conf.contains_key(KEY_PROVIDER) {
+            howdah_http::prepare_tls();
         }
         conf.insert(TIMEOUT.into(), settings.timeout.as_millis().to_string());
         // Only under this setting does the crate negotiate, and so offer a token.

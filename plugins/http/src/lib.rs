@@ -39,9 +39,7 @@ impl LazyClient {
     }
 
     fn build(&self) -> Result<Client> {
-        // It fails only if the program has chosen a provider already.
-        #[allow(deprecated, reason = "the other provider is a far larger C library")]
-        drop(rustls::crypto::ring::default_provider().install_default());
+        prepare_tls();
         let builder = Client::builder()
             .user_agent(concat!("howdah/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(self.connect_timeout)
@@ -57,6 +55,13 @@ impl LazyClient {
         };
         builder.build().map_err(|cause| error!(Config, "cannot set up TLS: {}", Error::from(cause)))
     }
+}
+
+/// Must come before a crate makes a `reqwest` client of its own, which would panic without it.
+pub fn prepare_tls() {
+    // It fails only if the program has chosen a provider already.
+    #[allow(deprecated, reason = "the other provider is a far larger C library")]
+    drop(rustls::crypto::ring::default_provider().install_default());
 }
 
 /// A failure on the wire, which another try may mend. It never shows the URL, which may hold a token.

@@ -66,9 +66,14 @@ impl Http {
     }
 }
 
-pub async fn json<T: DeserializeOwned>(mut answer: Response) -> Result<T> {
+pub async fn json<T: DeserializeOwned>(answer: Response) -> Result<T> {
+    json_if_any(answer).await?.ok_or_else(|| error!(Corrupt, "the answer is not WebHDFS's: it is empty"))
+}
+
+pub async fn json_if_any<T: DeserializeOwned>(mut answer: Response) -> Result<Option<T>> {
     let body = read_body(&mut answer, LONGEST_JSON).await?;
-    serde_json::from_slice(&body).map_err(|cause| error!(Corrupt, "the answer is not WebHDFS's: {cause}"))
+    let parsed = (!body.is_empty()).then(|| serde_json::from_slice(&body)).transpose();
+    parsed.map_err(|cause| error!(Corrupt, "the answer is not WebHDFS's: {cause}"))
 }
 
 /// The DataNode to which a NameNode sends a client, if it does.

@@ -40,6 +40,12 @@ impl Status {
 }
 
 #[derive(Deserialize)]
+pub struct Outcome {
+    #[serde(rename = "boolean")]
+    pub is_done: bool,
+}
+
+#[derive(Deserialize)]
 pub struct Described {
     #[serde(rename = "FileStatus")]
     pub status: Status,

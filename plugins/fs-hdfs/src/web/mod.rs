@@ -1,11 +1,13 @@
-//! WebHDFS, the REST API of a NameNode.
+//! WebHDFS, the REST API of a NameNode or of an HttpFS gateway.
 
 mod http;
 mod json;
+mod rename;
 mod transfer;
 
 use std::fmt::Write;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
@@ -13,7 +15,7 @@ use howdah_core::fs::{BlockLocation, FileStatus, FsPath};
 use howdah_core::{Error, Result, async_trait, bail, error};
 use howdah_http::reqwest::{Method, Response, Url};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
 use self::http::Http;
 use self::transfer::{Download, Upload};
@@ -32,6 +34,8 @@ pub struct Web {
     address: String,
     /// The parameter that says who asks.
     login: (&'static str, String),
+    /// Whether the server has been seen to heed the options of a rename.
+    renames_strictly: Arc<AtomicBool>,
 }
 
 impl Web {
@@ -46,6 +50,7 @@ impl Web {
             http: Http::new(settings.timeout),
             address: address.to_owned(),
             login,
+            renames_strictly: Arc::default(),
         }
     }
 
@@ -152,18 +157,27 @@ impl Connection for Web {
 
     async fn make_folder(&self, path: &FsPath, mode: u32) -> Result<()> {
         let permission = [("permission", &*format!("{mode:o}"))];
-        self.ask::<IgnoredAny>(Method::PUT, path, "MKDIRS", &permission).await.map(drop)
+        let outcome: json::Outcome = self.ask(Method::PUT, path, "MKDIRS", &permission).await?;
+        if outcome.is_done {
+            Ok(())
+        } else {
+            bail!(Other, "{} did not make it, and does not say why", self.address)
+        }
     }
 
     async fn rename(&self, from: &FsPath, to: &FsPath) -> Result<()> {
-        // Without options, HDFS would move the source into a target that is a folder.
-        let parameters = [("destination", to.path()), ("renameoptions", "NONE")];
-        self.send(Method::PUT, from, "RENAME", &parameters).await.map(drop)
+        self.rename_to_free_name(from, to).await
     }
 
     async fn delete(&self, path: &FsPath, recursive: bool) -> Result<()> {
         let parameters = [("recursive", &*recursive.to_string())];
-        self.ask::<IgnoredAny>(Method::DELETE, path, "DELETE", &parameters).await.map(drop)
+        let outcome: json::Outcome = self.ask(Method::DELETE, path, "DELETE", &parameters).await?;
+        if !outcome.is_done {
+            // Most often it is missing, and this says so.
+            self.status(path).await?;
+            bail!(Other, "{} did not remove it, and does not say why", self.address);
+        }
+        Ok(())
     }
 
     async fn set_mode(&self, path: &FsPath, mode: u32) -> Result<()> {
