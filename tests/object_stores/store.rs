@@ -135,22 +135,17 @@ impl Store {
 
     /// Asks MinIO itself, as another client. `rest` follows the bucket in the URL.
     pub fn curl(&self, method: &str, rest: &str) -> String {
+        self.ask(&["-X", method, "-H", "content-length: 0"], &format!("howdah{rest}"))
+    }
+
+    /// The same with any options of `curl`, and any bucket.
+    pub fn ask(&self, options: &[&str], path: &str) -> String {
         let user =
             format!("{}:{}", variable("HOWDAH_TEST_S3_ACCESS_KEY"), variable("HOWDAH_TEST_S3_SECRET_KEY"));
         let mut curl = Command::new("curl");
-        curl.args([
-            "-sSf",
-            "--noproxy",
-            "*",
-            "--aws-sigv4",
-            "aws:amz:us-east-1:s3",
-            "-u",
-            &user,
-            "-X",
-            method,
-        ]);
-        curl.args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-H", "content-length: 0"]);
-        Ran::of(curl.arg(format!("http://{}/howdah{rest}", self.server))).exits(0).stdout
+        curl.args(["-sSf", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "-u", &user]);
+        curl.args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]).args(options);
+        Ran::of(curl.arg(format!("http://{}/{path}", self.server))).exits(0).stdout
     }
 
     /// How many uploads MinIO has pending for one file.

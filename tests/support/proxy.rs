@@ -23,6 +23,8 @@ pub enum Fault {
     StallAfter(usize),
     /// Answers with this HTTP status, and tells the server nothing.
     Status(u16),
+    /// The same, with this body.
+    Answer(u16, &'static str),
 }
 
 type Rule = Box<dyn FnMut(&str) -> Fault + Send>;
@@ -149,13 +151,9 @@ fn pass_requests(
         exchange.sent += len;
         drop(guard);
         match fault {
-            Fault::Status(status) if sent == 0 => {
-                write!(
-                    client,
-                    "HTTP/1.1 {status} Injected\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
-                )?;
-            }
-            Fault::Status(_) => {}
+            Fault::Status(status) if sent == 0 => answer(client, status, "")?,
+            Fault::Answer(status, body) if sent == 0 => answer(client, status, body)?,
+            Fault::Status(_) | Fault::Answer(..) => {}
             Fault::ResetRequestAfter(most) if sent + len > most => {
                 server.write_all(&buffer[..most - sent])?;
                 return Err(io::ErrorKind::ConnectionReset.into());
@@ -164,6 +162,11 @@ fn pass_requests(
         }
     }
     Ok(())
+}
+
+fn answer(mut client: &TcpStream, status: u16, body: &str) -> io::Result<()> {
+    let len = body.len();
+    write!(client, "HTTP/1.1 {status} Injected\r\ncontent-length: {len}\r\nconnection: close\r\n\r\n{body}")
 }
 
 fn pass_answers(

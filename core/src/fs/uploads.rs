@@ -19,6 +19,13 @@ pub trait Uploads: Send + Sync {
     /// Makes the file appear whole, replacing any other. Doing so twice is fine; an aborted upload is `NotFound`.
     async fn complete(&self, path: &FsPath, id: &str, receipt: &str) -> Result<()>;
 
+    /// Whether [`complete`](Self::complete) would still find the bytes, which a store may drop after some days.
+    ///
+    /// True if the store cannot tell.
+    async fn holds(&self, _path: &FsPath, _id: &str, _receipt: &str) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Discards a pending upload. One that is complete or gone is left as it is.
     async fn abort(&self, path: &FsPath, id: &str) -> Result<()>;
 }

@@ -246,6 +246,10 @@ impl Uploads for Faulty {
         uploads_of(self.after(Call::CompleteUpload, path)?)?.complete(path, id, receipt).await
     }
 
+    async fn holds(&self, path: &FsPath, id: &str, receipt: &str) -> Result<bool> {
+        uploads_of(&*self.inner)?.holds(path, id, receipt).await
+    }
+
     async fn abort(&self, path: &FsPath, id: &str) -> Result<()> {
         uploads_of(self.after(Call::AbortUpload, path)?)?.abort(path, id).await
     }

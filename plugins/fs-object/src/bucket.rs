@@ -105,6 +105,16 @@ impl Bucket {
         self.settle(key, &id.mark, completed).await
     }
 
+    /// Whether an upload is pending, or has been completed. Keys that may not ask leave it to the commit to find out.
+    pub async fn holds(&self, key: &Path, id: &UploadId, parts: &[String]) -> Result<bool> {
+        let found = self.connection.retry(|| self.dialect.find_upload(key, id, parts)).await;
+        match self.settle(key, &id.mark, found).await {
+            Err(error) if error.kind() == ErrorKind::Io => Err(error),
+            Err(error) => Ok(error.kind() != ErrorKind::NotFound),
+            Ok(()) => Ok(true),
+        }
+    }
+
     pub async fn abort(&self, key: &Path, id: &UploadId) -> Result<()> {
         match self.connection.retry(|| self.dialect.abort(key, id)).await {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

@@ -68,8 +68,21 @@ fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
     xml.split_once(&format!("<{name}>"))?.1.split(['<', '\n', '\r']).next()
 }
 
+/// Which settings mend what an S3 bucket may refuse.
+#[derive(Debug)]
+pub struct Advice {
+    pub region: String,
+    pub checksum: String,
+}
+
 /// An answer that is no success.
-pub fn of_answer(host: &str, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Error {
+pub fn of_answer(
+    host: &str,
+    status: StatusCode,
+    headers: &HeaderMap,
+    body: &[u8],
+    advice: Option<&Advice>,
+) -> Error {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let body = String::from_utf8_lossy(&body[..body.len().min(2000)]);
     let code = element(&body, "Code").or(header("x-ms-error-code")).unwrap_or_default();
@@ -77,14 +90,19 @@ pub fn of_answer(host: &str, status: StatusCode, headers: &HeaderMap, body: &[u8
         [Some(code), element(&body, "Message")].into_iter().flatten().filter(|text| !text.is_empty());
     let said = reasons.fold(format!("{host} answered {status}"), |said, reason| format!("{said}: {reason}"));
     let region = header("x-amz-bucket-region").or(element(&body, "Region"));
-    let kind = match (status.as_u16(), code, region) {
+    let wants_checksum =
+        code == "MissingContentMD5" || code == "InvalidRequest" && said.contains("Object Lock");
+    if let Some(advice) = advice.filter(|_| wants_checksum) {
+        return error!(Config, "the bucket wants a checksum with each write; {} ({said})", advice.checksum);
+    }
+    let kind = match (status.as_u16(), code, region.zip(advice)) {
         (_, "NoSuchBucket" | "ContainerNotFound", _) => {
             return error!(Config, "the bucket does not exist ({said})");
         }
-        (301, _, Some(region)) | (_, "AuthorizationHeaderMalformed", Some(region)) => {
-            return error!(Config, "the bucket is in {region}; set fs.s3a.endpoint.region to that ({said})");
+        (301, _, Some((region, advice))) | (_, "AuthorizationHeaderMalformed", Some((region, advice))) => {
+            return error!(Config, "the bucket is in {region}; {} ({said})", advice.region);
         }
-        (401 | 403, ..) | (_, "ExpiredToken" | "InvalidToken", _) => {
+        (401 | 403, ..) | (_, "AccessDenied" | "ExpiredToken" | "InvalidToken", _) => {
             return error!(PermissionDenied, "the keys are wrong, or do not allow this ({said})");
         }
         (_, "NoSuchUpload" | "InvalidBlockList", _) => {
@@ -95,9 +113,10 @@ pub fn of_answer(host: &str, status: StatusCode, headers: &HeaderMap, body: &[u8
             ErrorKind::Io
         }
         (412, ..) | (409, "BlobAlreadyExists", _) => return taken(),
+        (409, "DirectoryIsNotEmpty", _) => return error!(AlreadyExists, "the folder is not empty"),
         (507, ..) | (_, "QuotaExceeded" | "XMinioAdminBucketQuotaExceeded", _) => ErrorKind::StorageFull,
         (501, ..) => ErrorKind::Unsupported,
-        // S3 may start a long answer with 200, and fail in its body.
+        // S3 may start a long answer with 200 and fail in its body, or fail there for some keys of a batch.
         (200 | 408 | 429 | 500.., ..) => ErrorKind::Io,
         _ => return Error::new(ErrorKind::Other, said).permanent(),
     };

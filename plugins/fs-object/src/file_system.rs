@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use futures_util::TryStreamExt;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 use howdah_core::fs::{
     Capabilities, CreateOptions, Depth, FileReader, FileStatus, FileSystem, FileWriter, FsPath, ReadOptions,
     Stamp, UploadWriter, Uploads,
@@ -69,9 +69,29 @@ async fn find_object(bucket: &Arc<Bucket>, key: &Path) -> Result<Option<GetResul
     }
 }
 
-/// Hadoop's Azure drivers keep a folder as an empty blob of its own name.
+/// Hadoop's Azure drivers keep a folder as an empty blob of its own name, and so does a hierarchical namespace.
 fn stands_for_folder(object: &GetResult) -> bool {
     object.attributes.get(&Attribute::Metadata("hdi_isfolder".into())).is_some()
+}
+
+async fn is_folder_object(bucket: &Arc<Bucket>, key: &Path) -> Result<bool> {
+    Ok(find_object(bucket, key).await?.as_ref().is_some_and(stands_for_folder))
+}
+
+/// The folders below one that has no file left, each after all that it holds.
+///
+/// A hierarchical namespace removes only an empty folder, and a listing shows folders only level by level.
+async fn folders_below(bucket: &Arc<Bucket>, key: &Path) -> Result<Vec<Path>> {
+    let (mut found, mut unlisted) = (Vec::new(), vec![key.clone()]);
+    while let Some(folder) = unlisted.pop() {
+        let mut pages = bucket.pages(&folder, Depth::Children, None);
+        while let Some(page) = pages.try_next().await? {
+            found.extend(page.common_prefixes.iter().cloned());
+            unlisted.extend(page.common_prefixes);
+        }
+    }
+    found.reverse();
+    Ok(found)
 }
 
 #[async_trait]
@@ -99,7 +119,13 @@ impl FileSystem for ObjectFileSystem {
     }
 
     async fn list(&self, folder: &FsPath, depth: Depth) -> Result<BoxStream<'static, Result<FileStatus>>> {
-        self.locate(folder)?.0.list(folder, depth).await
+        let (bucket, key) = self.locate(folder)?;
+        match bucket.list(folder, depth).await {
+            Err(error) if error.kind() == ErrorKind::NotFound && is_folder_object(&bucket, &key).await? => {
+                Ok(stream::empty().boxed())
+            }
+            listing => listing,
+        }
     }
 
     async fn open(&self, path: &FsPath, options: &ReadOptions) -> Result<Box<dyn FileReader>> {
@@ -151,6 +177,11 @@ impl FileSystem for ObjectFileSystem {
                 .await?;
             }
         }
+        if recursive && object.as_ref().is_some_and(stands_for_folder) {
+            for folder in folders_below(&bucket, &key).await? {
+                remove(vec![folder]).await?;
+            }
+        }
         if object.is_some() { remove(vec![key]).await } else { Ok(()) }
     }
 
@@ -186,6 +217,11 @@ impl Uploads for ObjectFileSystem {
     async fn complete(&self, path: &FsPath, id: &str, receipt: &str) -> Result<()> {
         let ((bucket, key), parts) = (self.locate(path)?, serde_json::from_str::<Vec<String>>(receipt)?);
         bucket.complete(&key, &UploadId::from_text(id)?, &parts, false).await
+    }
+
+    async fn holds(&self, path: &FsPath, id: &str, receipt: &str) -> Result<bool> {
+        let ((bucket, key), parts) = (self.locate(path)?, serde_json::from_str::<Vec<String>>(receipt)?);
+        bucket.holds(&key, &UploadId::from_text(id)?, &parts).await
     }
 
     async fn abort(&self, path: &FsPath, id: &str) -> Result<()> {

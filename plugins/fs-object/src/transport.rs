@@ -11,7 +11,8 @@ use http::{Method, Uri};
 use object_store::client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService};
 use object_store::{ClientOptions, RetryConfig};
 
-use crate::{failure, listing};
+use crate::failure::{self, Advice};
+use crate::listing;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 /// The longest wait for a server that has not been seen to work.
@@ -26,7 +27,7 @@ const MAX_ANSWER: usize = 64 << 20;
 pub struct Streamed;
 
 #[derive(Clone, Debug)]
-pub struct Transport(Arc<Shared>);
+pub struct Transport(Arc<Shared>, Option<Arc<Advice>>);
 
 #[derive(Debug)]
 struct Shared {
@@ -67,7 +68,11 @@ impl Transport {
         let for_https = LazyClient::new(Reach::Secure, CONNECT_TIMEOUT);
         let for_http =
             if may_turn_to_tls { for_https.clone() } else { LazyClient::new(Reach::Plain, CONNECT_TIMEOUT) };
-        Ok(Self(Arc::new(Shared { host, timeout, for_http, for_https, has_answered: false.into() })))
+        Ok(Self(Arc::new(Shared { host, timeout, for_http, for_https, has_answered: false.into() }), None))
+    }
+
+    pub fn advising(self, advice: Advice) -> Self {
+        Self(self.0, Some(Arc::new(advice)))
     }
 
     pub fn has_answered(&self) -> bool {
@@ -94,7 +99,8 @@ impl Transport {
             request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair.starts_with(name)))
         };
         let is_listing = has_parameter("list-type=");
-        let is_completion = request.method() == Method::POST && has_parameter("uploadId=");
+        let may_fail_in_body =
+            request.method() == Method::POST && (has_parameter("uploadId=") || has_parameter("delete"));
         let is_streamed = request.extensions().get::<Streamed>().is_some();
         let silence = if self.has_answered() { self.0.timeout } else { self.0.timeout.min(FIRST_TIMEOUT) };
         let wait = silence * (1 + request.body().content_length() / SENT_PER_TIMEOUT) as u32;
@@ -115,8 +121,10 @@ impl Transport {
                 bail!(Limit, "an answer of {host} is longer than {MAX_ANSWER} bytes");
             }
         }
-        if !head.status.is_success() || is_completion && memchr::memmem::find(&body, b"<Error>").is_some() {
-            return Err(failure::of_answer(host, head.status, &head.headers, &body));
+        let failed_at = memchr::memmem::find(&body, b"<Error>").filter(|_| may_fail_in_body);
+        if !head.status.is_success() || failed_at.is_some() {
+            let body = &body[failed_at.unwrap_or(0)..];
+            return Err(failure::of_answer(host, head.status, &head.headers, body, self.1.as_deref()));
         }
         Ok(HttpResponse::from_parts(
             head,

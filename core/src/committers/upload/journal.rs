@@ -75,6 +75,10 @@ impl Journal {
             .context(|| format!("cannot publish {path}"))
     }
 
+    pub fn holds(&self, upload: &Upload, receipt: &str) -> Result<bool> {
+        block_on(self.uploads()?.holds(&self.output.join(&upload.name), &upload.id, receipt))
+    }
+
     /// Aborts the uploads noted below `folder`, but for those of the `completed` entries, and removes it.
     pub fn discard(&self, folder: &FsPath, completed: &BTreeSet<FsPath>) -> Result<()> {
         let files = files_below(self.context.storage(), folder)?;

@@ -204,9 +204,10 @@ impl OutputCommitter for UploadCommitter {
         Claim::new(self.storage(), output, job)?.hand_over(owner)
     }
 
-    fn holds(&self, _: &FsPath, winner: &CommitMessage) -> Result<bool> {
+    fn holds(&self, output: &FsPath, winner: &CommitMessage) -> Result<bool> {
+        let journal = Journal::new(&self.context, output)?;
         for file in winner.read::<Prepared>()?.files {
-            if self.storage().find(&file.entry)?.is_none() {
+            if self.storage().find(&file.entry)?.is_none() || !journal.holds(&file.upload, &file.receipt)? {
                 return Ok(false);
             }
         }

@@ -181,6 +181,10 @@ impl Serve for ServedUploads {
                 call.put_object(Mutex::new(Some(block_on(uploads.writer(&path.path()?, id.text()?))?)))
             }
             b"complete" => block_on(uploads.complete(&path.path()?, id.text()?, call.take().text()?)),
+            b"holds" => {
+                let holds = block_on(uploads.holds(&path.path()?, id.text()?, call.take().text()?))?;
+                call.put_json(&holds)
+            }
             b"abort" => block_on(uploads.abort(&path.path()?, id.text()?)),
             _ => call.unknown(),
         }
@@ -199,6 +203,10 @@ impl Uploads for Object {
 
     async fn complete(&self, path: &FsPath, id: &str, receipt: &str) -> Result<()> {
         self.tell("complete", args![path, id, receipt])
+    }
+
+    async fn holds(&self, path: &FsPath, id: &str, receipt: &str) -> Result<bool> {
+        Ok(self.json_or_default::<Option<bool>>("holds", args![path, id, receipt])?.unwrap_or(true))
     }
 
     async fn abort(&self, path: &FsPath, id: &str) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! Blocks cannot be aborted. Azure drops them when their blob is written or removed, or after a week.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -12,6 +13,7 @@ use howdah_http::reqwest::Url;
 use http::header::{CONTENT_LENGTH, IF_NONE_MATCH};
 use http::request::Builder;
 use object_store::azure::{AzureAuthorizer, MicrosoftAzure, MicrosoftAzureBuilder};
+use object_store::client::HttpResponse;
 use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
@@ -67,13 +69,13 @@ impl Azure {
         url
     }
 
-    async fn send(&self, request: Builder, body: String) -> Result<()> {
+    async fn send(&self, request: Builder, body: String) -> Result<HttpResponse> {
         let credential = self.store.credentials().get_credential().await.map_err(failure::of_store)?;
         let mut request = request.header(CONTENT_LENGTH, body.len()).body(body.into())?;
         AzureAuthorizer::new(&credential, &self.account)
             .try_authorize(&mut request)
             .map_err(failure::of_store)?;
-        self.transport.send(request).await.map(drop)
+        self.transport.send(request).await
     }
 }
 
@@ -99,12 +101,25 @@ impl Dialect for Azure {
     async fn remove(&self, keys: &[Path]) -> Result<()> {
         let requests: Vec<_> =
             keys.iter().map(|key| http::Request::delete(self.url_of(key).as_str())).collect();
-        let remove = |request| async { absent_is_fine(self.send(request, String::new()).await) };
+        let remove = |request| async { absent_is_fine(self.send(request, String::new()).await.map(drop)) };
         stream::iter(requests).map(Ok).try_for_each_concurrent(REMOVALS_AT_ONCE, remove).await
     }
 
     async fn begin(&self, _: &Path, _: &str) -> Result<String> {
         Ok(String::new())
+    }
+
+    async fn find_upload(&self, key: &Path, _: &UploadId, parts: &[String]) -> Result<()> {
+        if parts.is_empty() {
+            return Ok(());
+        }
+        let url = format!("{}?comp=blocklist&blocklisttype=uncommitted", self.url_of(key));
+        let answer = self.send(http::Request::get(url), String::new()).await?;
+        let list = answer.into_body().bytes().await.map_err(|cause| failure::of_network(&cause))?;
+        let list = String::from_utf8_lossy(&list);
+        let names: HashSet<&str> = list.split("<Name>").filter_map(|rest| rest.split('<').next()).collect();
+        let is_whole = parts.iter().all(|part| names.contains(&*BASE64_STANDARD.encode(part)));
+        if is_whole { Ok(()) } else { Err(failure::missing()) }
     }
 
     /// The list that `object_store` sends can carry neither a mark nor a condition, and cannot be sent twice.
@@ -121,5 +136,6 @@ impl Dialect for Azure {
             format!(r#"<?xml version="1.0" encoding="utf-8"?><BlockList>{blocks}</BlockList>"#),
         )
         .await
+        .map(drop)
     }
 }

@@ -49,6 +49,11 @@ pub trait Dialect: Send + Sync {
 
     async fn complete(&self, key: &Path, id: &UploadId, parts: &[String], is_exclusive: bool) -> Result<()>;
 
+    /// Fails with `NotFound` if the store says that an upload is not pending.
+    async fn find_upload(&self, _key: &Path, _id: &UploadId, _parts: &[String]) -> Result<()> {
+        Ok(())
+    }
+
     async fn abort(&self, key: &Path, id: &UploadId) -> Result<()> {
         self.parts().abort_multipart(key, &id.of_store).await.map_err(failure::of_store)
     }

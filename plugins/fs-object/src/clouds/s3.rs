@@ -1,14 +1,17 @@
 //! Amazon S3, and the stores that speak its protocol.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use howdah_core::{Result, async_trait};
+use http::Method;
 use http::header::{HeaderMap, HeaderValue, IF_NONE_MATCH};
 use object_store::ClientOptions;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
+use object_store::signer::{SignedUrlOptions, Signer};
 
 use super::s3_settings::S3Settings;
 use super::{Dialect, complete_on, remove_from};
@@ -18,16 +21,20 @@ use crate::failure;
 use crate::settings::{Sources, Tuning};
 use crate::transport::{Transport, no_retries};
 
+/// As much as S3 allows two clocks to differ.
+const SIGNED_FOR: Duration = Duration::from_secs(15 * 60);
+
 struct S3 {
     store: AmazonS3,
     /// The same bucket, with every request made on the condition that its key is free.
     exclusive: AmazonS3,
+    transport: Transport,
 }
 
 pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
     let settings = S3Settings::read(sources, name)?;
     let tuning = Tuning::new(sources.conf, &settings.block_size_key)?;
-    let transport = Transport::new(&settings.url, tuning.timeout, false)?;
+    let transport = Transport::new(&settings.url, tuning.timeout, false)?.advising(settings.advice);
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(name)
         .with_region(settings.region)
@@ -48,8 +55,8 @@ pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
         .with_client_options(ClientOptions::new().with_default_headers(condition));
     let exclusive = exclusive.build().map_err(failure::of_store)?;
     Ok(Bucket {
-        connection: Connection::new(Arc::new(store.clone()), Some(transport), tuning),
-        dialect: Box::new(S3 { store, exclusive }),
+        connection: Connection::new(Arc::new(store.clone()), Some(transport.clone()), tuning),
+        dialect: Box::new(S3 { store, exclusive, transport }),
         found_secrets: settings.found_secrets,
     })
 }
@@ -66,6 +73,14 @@ impl Dialect for S3 {
 
     async fn remove(&self, keys: &[Path]) -> Result<()> {
         remove_from(&self.store, keys).await
+    }
+
+    /// `object_store` has no call that lists an upload's parts.
+    async fn find_upload(&self, key: &Path, id: &UploadId, _: &[String]) -> Result<()> {
+        let query = SignedUrlOptions::new().with_query([("max-parts", "1"), ("uploadId", &*id.of_store)]);
+        let url = self.store.signed_url_opts(Method::GET, key, SIGNED_FOR, &query).await;
+        let request = http::Request::get(url.map_err(failure::of_store)?.as_str());
+        self.transport.send(request.body(String::new().into())?).await.map(drop)
     }
 
     async fn complete(&self, key: &Path, id: &UploadId, parts: &[String], is_exclusive: bool) -> Result<()> {

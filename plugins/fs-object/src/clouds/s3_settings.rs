@@ -6,6 +6,7 @@ use howdah_core::{Result, ResultExt, bail, error};
 use ini::{Ini, ParseOption};
 
 use super::check_name;
+use crate::failure::Advice;
 use crate::settings::{METADATA_SERVICE, Sources, header_safe};
 use crate::transport::parse_endpoint;
 
@@ -23,6 +24,8 @@ const METADATA_ADDRESSES: [&str; 3] = [
     "aws_container_authorization_token_file",
 ];
 
+const CHECKSUM: &str = "create.checksum.algorithm";
+
 type Options = Vec<(&'static str, String)>;
 
 pub struct S3Settings {
@@ -33,6 +36,7 @@ pub struct S3Settings {
     pub options: Options,
     pub found_secrets: Vec<(String, String)>,
     pub block_size_key: String,
+    pub advice: Advice,
 }
 
 struct Lookup<'a> {
@@ -49,8 +53,20 @@ impl S3Settings {
         options.extend(lookup.encryption()?);
         options.push(("request_payer", lookup.flag("requester.pays.enabled", false)?.to_string()));
         options.push(("disable_bulk_delete", (!lookup.flag("multiobjectdelete.enable", true)?).to_string()));
-        Ok(Self { url, region, options, found_secrets, block_size_key: lookup.key_for("block.size")? })
+        options.extend(lookup.checksum()?);
+        let (block_size_key, advice) = (lookup.key_for("block.size")?, lookup.advice()?);
+        Ok(Self { url, region, options, found_secrets, block_size_key, advice })
     }
+}
+
+/// An endpoint of Amazon's, without the domain.
+fn amazon_host(url: &str) -> Option<&str> {
+    url.trim_end_matches(".cn").strip_suffix(".amazonaws.com")
+}
+
+fn region_in(url: &str) -> Option<&str> {
+    let label = amazon_host(url)?.trim_end_matches(".vpce").rsplit(['.', '/']).next()?;
+    Some(label.trim_start_matches("s3-")).filter(|&label| label != "s3")
 }
 
 impl Lookup<'_> {
@@ -97,17 +113,22 @@ impl Lookup<'_> {
         Ok(None)
     }
 
-    fn address(&self) -> Result<(String, String)> {
-        let scheme = if self.flag("connection.ssl.enabled", true)? { "https" } else { "http" };
+    fn scheme(&self) -> Result<&'static str> {
+        Ok(if self.flag("connection.ssl.enabled", true)? { "https" } else { "http" })
+    }
+
+    fn given_endpoint(&self) -> Result<Option<String>> {
+        let scheme = self.scheme()?;
         let given =
             self.get("endpoint")?.or(self.sources.variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]));
         let given = given.map(|text| if text.contains("://") { text } else { format!("{scheme}://{text}") });
-        let given = given.map(|url| parse_endpoint(&url).context(|| "fs.s3a.endpoint")).transpose()?;
+        given.map(|url| parse_endpoint(&url).context(|| "fs.s3a.endpoint")).transpose()
+    }
 
-        let amazon_host =
-            given.as_deref().and_then(|url| url.trim_end_matches(".cn").strip_suffix(".amazonaws.com"));
-        let in_host = amazon_host.and_then(|host| host.trim_end_matches(".vpce").rsplit(['.', '/']).next());
-        let in_host = in_host.map(|label| label.trim_start_matches("s3-")).filter(|&label| label != "s3");
+    fn address(&self) -> Result<(String, String)> {
+        let (scheme, given) = (self.scheme()?, self.given_endpoint()?);
+        let (amazon_host, in_host) =
+            (given.as_deref().and_then(amazon_host), given.as_deref().and_then(region_in));
         let region = self.get("endpoint.region")?.or(in_host.map(String::from));
         let region = match region.or(self.sources.variable(&["AWS_REGION", "AWS_DEFAULT_REGION"])) {
             Some(region) => region,
@@ -207,6 +228,25 @@ impl Lookup<'_> {
              and AWS_SECRET_ACCESS_KEY; or set {METADATA_SERVICE}=true to use this machine's role",
             self.bucket
         )
+    }
+
+    /// `object_store` has two of S3's algorithms, and a bucket that wants a checksum takes any.
+    fn checksum(&self) -> Result<Option<(&'static str, String)>> {
+        let algorithm = match self.get(CHECKSUM)?.map(|name| name.to_ascii_uppercase()).as_deref() {
+            None | Some("NONE") => return Ok(None),
+            Some("CRC64NVME") => "crc64nvme",
+            Some(_) => "sha256",
+        };
+        Ok(Some(("checksum_algorithm", algorithm.into())))
+    }
+
+    /// It names the bucket's own keys, which beat the general ones and leave other buckets alone.
+    fn advice(&self) -> Result<Advice> {
+        let mut region = format!("set {} to that", self.own_key("endpoint.region"));
+        if self.given_endpoint()?.is_some_and(|url| region_in(&url).is_some()) {
+            region += &format!(", and {} to that region's endpoint", self.own_key("endpoint"));
+        }
+        Ok(Advice { region, checksum: format!("set {} to SHA256", self.own_key(CHECKSUM)) })
     }
 
     fn encryption(&self) -> Result<Options> {

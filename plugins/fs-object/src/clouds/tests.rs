@@ -40,6 +40,18 @@ fn refuses<T>(outcome: Result<T>, texts: &[&str]) {
 }
 
 #[test]
+fn the_advice_on_a_region_names_all_that_pins_the_bucket_to_another() -> Result<()> {
+    let advice = |words| s3(&format!("{KEYS} {words}")).map(|settings| settings.advice.region);
+    let own_region = "set fs.s3a.bucket.b.endpoint.region to that";
+    assert_eq!(advice("fs.s3a.endpoint=s3.amazonaws.com")?, own_region);
+    assert_eq!(
+        advice("fs.s3a.endpoint=s3.eu-west-2.amazonaws.com")?,
+        format!("{own_region}, and fs.s3a.bucket.b.endpoint to that region's endpoint")
+    );
+    Ok(())
+}
+
+#[test]
 fn a_buckets_address() -> Result<()> {
     for (words, url, region) in [
         ("", "https://b.s3.us-east-1.amazonaws.com", "us-east-1"),
