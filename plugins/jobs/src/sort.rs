@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use howdah_core::for_flows::{InputShare, KeySample};
+use howdah_core::format::sample_input;
 use howdah_core::job::JobProgram;
 use howdah_core::record::{Batch, RecordTypes};
 use howdah_core::task::{KeyRanges, Partitioner};
@@ -16,6 +17,9 @@ pub const CUTS: &str = "howdah.sort.cuts";
 pub const PARTITIONER: &str = "howdah.sort";
 /// Starts the value of a hot key's line, before the number of its part. Any other starts with a tab, or is empty.
 const PLACED: u8 = 0;
+/// The sample is read at this many even places of the input.
+const PROBES: u64 = 200;
+const LONGEST_CUT: usize = 100;
 
 pub struct Sort;
 
@@ -37,12 +41,10 @@ impl JobProgram for Sort {
         // The value keeps its tab, so a line that has none gains none.
         job.set_paths(arguments)?.set(keys::OUTPUT_SEPARATOR, "")?;
         if let Some(parts @ 2..) = job.context().conf().parse(keys::REDUCES)? {
-            let sample = KeySample::of_input(job.context(), parts, |batch| {
-                let lines = std::mem::replace(batch, Batch::of(RecordTypes::VALUES));
-                lines.records().map(split_at_tab).for_each(|(key, rest)| batch.push(key, rest));
-                Ok(())
-            })?;
-            let cuts = sample.cuts(|_, _| true);
+            let cuts = match cuts_between_keys(job.context(), parts)? {
+                Some(cuts) => cuts,
+                None => cuts_by_size(job.context(), parts)?,
+            };
             let words = cuts
                 .iter()
                 .map(|(key, share)| hex::encode(key) + &share.map_or(String::new(), |own| format!("@{own}")));
@@ -53,6 +55,39 @@ impl JobProgram for Sort {
         }
         job.wait_for_completion(true)
     }
+}
+
+/// Where a part starts: at a key, or within it at a share of the input.
+type Cut = (Vec<u8>, Option<u32>);
+
+/// Parts of as many lines each, unless a key is hot. Every release gives such input the same parts.
+fn cuts_between_keys(context: &Context, parts: usize) -> Result<Option<Vec<Cut>>> {
+    let mut sample = Vec::new();
+    sample_input(context, PROBES, |batch, _| {
+        let lines = batch.records().map(split_at_tab).step_by(batch.len() / parts.clamp(200, 2000) + 1);
+        let drawn = |(key, rest): (&[u8], &[u8])| {
+            (key[..key.len().min(LONGEST_CUT)].to_vec(), key.len() + rest.len())
+        };
+        sample.extend(lines.map(drawn));
+        Ok(())
+    })?;
+    sample.sort_unstable();
+    let bytes = |lines: &[(Vec<u8>, usize)]| lines.iter().map(|(_, len)| len + 1).sum::<usize>();
+    let half_a_part = bytes(&sample) / parts / 2;
+    if sample.chunk_by(|a, b| a.0 == b.0).any(|lines| lines.len() > 1 && bytes(lines) > half_a_part) {
+        return Ok(None);
+    }
+    let parts = parts.min(sample.len());
+    Ok(Some((1..parts).map(|part| (sample[part * sample.len() / parts].0.clone(), None)).collect()))
+}
+
+fn cuts_by_size(context: &Context, parts: usize) -> Result<Vec<Cut>> {
+    let sample = KeySample::of_input(context, parts, |batch| {
+        let lines = std::mem::replace(batch, Batch::of(RecordTypes::VALUES));
+        lines.records().map(split_at_tab).for_each(|(key, rest)| batch.push(key, rest));
+        Ok(())
+    })?;
+    Ok(sample.cuts(|_, _| true).into_iter().map(|(key, share)| (key.to_vec(), share)).collect())
 }
 
 pub struct Cuts {
