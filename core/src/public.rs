@@ -43,6 +43,8 @@ pub mod job {
     pub use crate::contracts::status::{
         AttemptLog, ClusterStatus, Failure, JobProfile, JobStatus, RunningAttempt, State, TaskEvent,
     };
+    #[doc(hidden)]
+    pub use crate::staging::credentials::cancel as cancel_credentials;
     pub use crate::staging::folder::{CLIENT_FOLDER, read_conf as read_staged_conf, remove as remove_staged};
     pub use crate::staging::shipping::shipped_file;
 }

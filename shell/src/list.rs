@@ -216,7 +216,7 @@ fn is_allowed(session: &Session, status: &FileStatus, to_write: bool) -> Result<
         return Ok(access(path, if to_write { Access::WRITE_OK } else { Access::READ_OK }).is_ok());
     }
     if to_write {
-        let is_owner = name_or_user(&status.owner) == host::hadoop_user_name();
+        let is_owner = status.owner.as_ref().is_none_or(|owner| *owner == session.storage.user(&status.path));
         return match bits_of(status) & 0o222 {
             bits if is_owner => Ok(bits & 0o200 != 0),
             bits if (bits & 0o020 == 0) == (bits & 0o002 == 0) => Ok(bits & 0o002 != 0),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use howdah_core::commit::Receipts;
 use howdah_core::fs::FsPath;
-use howdah_core::{Result, bail, error, host};
+use howdah_core::{Result, bail, error};
 use jiff::Zoned;
 use jiff::civil::DateTime;
 
@@ -36,7 +36,7 @@ fn folder_for(session: &Session, path: &FsPath) -> Result<FsPath> {
     } else if path.scheme() == "file" {
         FsPath::local(std::env::home_dir().ok_or_else(|| error!(Config, "the trash needs HOME to be set"))?)?
     } else {
-        FsPath::new(path.scheme(), path.authority(), "/user").join(&host::hadoop_user_name())
+        FsPath::new(path.scheme(), path.authority(), "/user").join(&session.storage.user(path))
     };
     Ok(home.join(".Trash"))
 }

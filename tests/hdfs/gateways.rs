@@ -92,7 +92,8 @@ fn files_in_an_encryption_zone_are_those_that_hadoop_reads() -> Result<()> {
     let stored =
         WEB.parse::<howdah::fs::FsPath>()?.join(&format!(".reserved/raw{}/native/part-r-00000", zone.path()));
     assert!(site.context.storage().read(&stored)? != site.sandbox.read("wanted/part-r-00000").into_bytes());
-    let keyless = site.context.storage().write(&zone.join("keyless"), b"x", &CreateOptions::default());
-    assert!(keyless.unwrap_err().to_string().contains(name));
+    // A client that names no KMS hears of it from the NameNode.
+    site.sandbox.ok(&format!("fs -put in {zone}/unnamed"));
+    assert!(site.java("fs.FsShell", &["-cat", zone.join("unnamed").path()]).stdout == content);
     Ok(())
 }

@@ -52,7 +52,9 @@ fn the_credentials_hook_fetches_a_token_that_hadoop_and_the_name_node_take() -> 
     assert_eq!(hook(&[])?, []);
     let (key, token) = hook(&[("howdah.hdfs.delegate", "true")])?.remove(0);
     assert_eq!(key, KEY);
-    assert_eq!(hook(&[(KEY, &token)])?, [(key, token.clone())]);
+    let passed_on = hook(&[(KEY, &token)])?;
+    assert_eq!(passed_on[0], (key, token.clone()));
+    assert!(!passed_on.iter().any(|(key, _)| key.contains("issued")), "it is not this job's to cancel");
 
     site.java("security.token.DtUtilShell", &["import", &token, "tokens"]);
     let mut command = site.sandbox.command(&format!("fs -mkdir {path}/made"));

@@ -8,9 +8,16 @@ mod support;
 mod commit;
 mod conformance;
 mod faults;
+mod google;
 mod hierarchy;
+mod issuer;
 mod jobs;
+mod logins;
 mod secrets;
+#[cfg(feature = "tracker")]
+#[allow(dead_code, reason = "the tracker's own tests use the rest")]
+#[path = "../tracker/server.rs"]
+mod server;
 mod services;
 mod shell;
 mod store;

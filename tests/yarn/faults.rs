@@ -135,6 +135,5 @@ fn a_cluster_that_cannot_be_used_is_named() {
     sandbox.write("in", "a\n");
     let job = "run wordcount -D mapreduce.framework.name=yarn in out";
     sandbox.run(job).exits(1).says(&["no ResourceManager", "HADOOP_CONF_DIR"]);
-    let secure = format!("{job} -D hadoop.security.authentication=kerberos");
-    sandbox.run(&secure).exits(1).says(&["Kerberos", "does not support yet"]);
+    sandbox.run(&format!("{job} -D yarn.http.policy=HTTPS_ONLY")).exits(1).says(&["webapp.https.address"]);
 }

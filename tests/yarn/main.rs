@@ -7,3 +7,4 @@ mod faults;
 mod jobs;
 #[path = "../support/mod.rs"]
 mod support;
+mod wide;

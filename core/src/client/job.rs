@@ -11,6 +11,7 @@ use crate::base::ids::JobId;
 use crate::contracts::status::{JobStatus, State};
 use crate::format::{Split, SplitStrategy, Streams, append_patterns, descriptor, patterns_key};
 use crate::fs::{FsPath, escape_glob, split_list};
+use crate::staging::credentials::{self, Renewal};
 use crate::staging::shipping;
 use crate::{Cancel, Configuration, Context, Error, ErrorKind, Result, ResultExt, bail, error, keys};
 
@@ -35,6 +36,7 @@ pub struct Job {
     copies: Vec<TempDir>,
     /// `howdah.report.json`, which is for this client alone, and so is not staged.
     report_stream: Option<String>,
+    renewal: Option<Renewal>,
 }
 
 impl Job {
@@ -47,7 +49,13 @@ impl Job {
 
     /// The job that a whole configuration describes, such as a `job.xml`.
     pub fn of_conf(context: &Context) -> Self {
-        Self { context: context.clone(), submitted: None, copies: Vec::new(), report_stream: None }
+        Self {
+            context: context.clone(),
+            submitted: None,
+            copies: Vec::new(),
+            report_stream: None,
+            renewal: None,
+        }
     }
 
     /// Carries on a job that was killed or failed, with the tasks that it had finished.
@@ -59,7 +67,12 @@ impl Job {
         let (client, context) =
             super::reopen::reopen(&asked.take_report_stream()?.context, id, arguments, is_same_mapper)
                 .context(|| format!("cannot resume {id}"))?;
-        Ok(Self { context, submitted: Some((client, id.clone())), ..asked })
+        Ok(Self {
+            renewal: Renewal::start(&context),
+            context,
+            submitted: Some((client, id.clone())),
+            ..asked
+        })
     }
 
     fn take_report_stream(&mut self) -> Result<&mut Self> {
@@ -232,7 +245,7 @@ impl Job {
         self.take_report_stream()?.copy_streams()?;
         let client = JobClient::new(&self.context.with_libraries()?)?;
         let (id, context) = client.submit_as(None, splits)?;
-        self.context = context;
+        (self.renewal, self.context) = (Renewal::start(&context), context);
         Ok(&self.submitted.insert((client, id)).1)
     }
 
@@ -249,6 +262,7 @@ impl Job {
         if self.submitted.is_none() {
             self.submit()?;
         }
+        let renewal = self.renewal.take();
         let (client, id) = self.running()?;
         let _kill_on_interrupt = {
             let (client, id) = (client.clone(), id.clone());
@@ -263,6 +277,10 @@ impl Job {
             _ => client.watch(id, |_| {}),
         };
         let status = self.context.supervisor().map_or_else(shown, |flow| flow.follow(client, id, &shown))?;
+        if let Some(mut renewal) = renewal {
+            renewal.stop();
+            credentials::cancel(&self.context);
+        }
         if let Some(stream) = &self.report_stream {
             let (counters, failure) = (&client.counters(id)?, status.failure.as_ref());
             JobReport {

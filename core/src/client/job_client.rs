@@ -17,7 +17,7 @@ use crate::engine::parts::output_format;
 use crate::format::{Source, Split, plan_splits};
 use crate::fs::FsPath;
 use crate::staging::folder::{CLIENT_FOLDER, StagingFolder};
-use crate::staging::{compatibility, shipping};
+use crate::staging::{compatibility, credentials, shipping};
 use crate::{
     Cancel, Configuration, Context, Error, ErrorKind, Result, bail, block_on, error, host, keys, staging,
 };
@@ -147,20 +147,33 @@ impl JobClient {
         check_splits(&conf, &splits)?;
         conf.set(keys::MAPS, splits.len());
         conf.set(keys::INPUT_BYTES, splits.iter().map(Split::bytes).sum::<u64>());
-        collect_credentials(&self.context, &mut conf, &splits, [&output, folder.path()], needs.ships_files)?;
 
         let queue = conf.get_or(keys::QUEUE, "default")?;
         conf.set(
             &format!("mapred.queue.{queue}.acl-administer-jobs"),
             block_on(self.runner.queue_admins(&queue))?,
         );
+        credentials::collect(&planning, &mut conf, &splits, [&output, folder.path()], needs.ships_files)?;
         let context = self.context.with_conf(conf);
-        staging::write_job(&context, folder.path(), &splits, needs.ships_files)?;
+        self.hand_in(&context, &id, folder, splits, &output)
+            .inspect_err(|_| credentials::cancel(&context))?;
+        Ok((id, context))
+    }
+
+    fn hand_in(
+        &self,
+        context: &Context,
+        id: &JobId,
+        folder: StagingFolder,
+        splits: Vec<Split>,
+        output: &FsPath,
+    ) -> Result<()> {
+        staging::write_job(context, folder.path(), &splits, self.runner.needs().ships_files)?;
         Cancel::interrupt().check()?;
         if context.conf().flag(keys::DRY_RUN, false)? {
-            let description = match block_on(self.runner.describe(&id, folder.path(), &context)) {
+            let description = match block_on(self.runner.describe(id, folder.path(), context)) {
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
-                    describe_plan(&context, &splits, &output)
+                    describe_plan(context, &splits, output)
                 }
                 description => description,
             };
@@ -168,9 +181,9 @@ impl JobClient {
         }
         // A runner in this process reads a copy of its own.
         drop(splits);
-        block_on(self.runner.submit(&id, folder.path(), &context))?;
+        block_on(self.runner.submit(id, folder.path(), context))?;
         folder.hand_over();
-        Ok((id, context))
+        Ok(())
     }
 
     /// Gathers a staged job's files and credentials afresh. Without `writes`, its folder is left as it is.
@@ -184,7 +197,7 @@ impl JobClient {
         }
         shipping::ship(&context, &mut conf, folder, if writes { needs } else { Needs::default() })?;
         let output = context.storage().qualify(&conf.require(keys::OUTPUT_DIR)?)?;
-        collect_credentials(&context, &mut conf, splits, [&output, folder], needs.ships_files)?;
+        credentials::collect(&context, &mut conf, splits, [&output, folder], needs.ships_files)?;
         let context = context.with_conf(conf);
         if writes {
             staging::write_conf(&context, folder, needs.ships_files)?;
@@ -285,7 +298,7 @@ fn describe_plan(context: &Context, splits: &[Split], output: &FsPath) -> Result
 fn record_submitter(context: &Context, conf: &mut Configuration, id: &JobId, folder: &FsPath) -> Result<()> {
     conf.set(keys::JOB_ID, id);
     conf.set(keys::JOB_DIR, folder);
-    conf.set(keys::USER, host::hadoop_user_name());
+    conf.set(keys::USER, context.storage().user(folder));
     conf.set("mapreduce.job.submithostname", host::host_name());
     conf.set(keys::WORKING_DIR, context.storage().working_folder()?);
     if conf.get_raw(keys::JOB_NAME)?.is_none() {
@@ -318,29 +331,6 @@ pub(crate) fn check_splits(conf: &Configuration, splits: &[Split]) -> Result<()>
     if let Some(most) = conf.parse::<i64>(MAX_MAPS)?.filter(|&most| (0..splits.len() as i64).contains(&most))
     {
         bail!(Limit, "the input makes {} map tasks, and {MAX_MAPS} is {most}", splits.len());
-    }
-    Ok(())
-}
-
-fn collect_credentials(
-    context: &Context,
-    conf: &mut Configuration,
-    splits: &[Split],
-    written: [&FsPath; 2],
-    is_remote: bool,
-) -> Result<()> {
-    if let Some(file) = conf.get(keys::TOKEN_FILE)? {
-        let path = file.parse().or_else(|_| FsPath::local(&file))?;
-        conf.set(keys::TOKENS, hex::encode(context.storage().read(&path)?));
-    }
-    let mut asked = std::collections::BTreeSet::new();
-    let read = splits.iter().flat_map(|split| &split.ranges).map(|range| &range.path);
-    for path in
-        read.chain(written).filter(|path| is_remote && asked.insert((path.scheme(), path.authority())))
-    {
-        for (key, secret) in block_on(context.file_system(path.scheme())?.credentials(path))? {
-            conf.set(&key, secret);
-        }
     }
     Ok(())
 }

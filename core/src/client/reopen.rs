@@ -45,6 +45,8 @@ pub(crate) fn reopen(
 
     let client = kept.client(job.context())?;
     let context = client.restage(&kept.folder, &splits, false)?;
+    // Only the names of these count; the job gets its own below.
+    staging::credentials::cancel(&context);
     let ledger = Ledger::open(&context, &kept.folder)?;
     let Origin { code: old_code, secrets, epoch } = &ledger.origin;
     let shipped = Shipped::of_job(&context)?;

@@ -96,6 +96,22 @@ pub trait FileSystem: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Prolongs what [`credentials`](Self::credentials) has made for this job alone, which it marks with a key that
+    /// ends in `.issued.token`. Gives the new end in milliseconds since 1970, or None if there is nothing to renew.
+    async fn renew_credentials(&self, _path: &FsPath) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Makes the same void, once the job has ended. Several of the job's processes may call it.
+    async fn cancel_credentials(&self, _path: &FsPath) -> Result<()> {
+        Ok(())
+    }
+
+    /// The name under which the storage at `path` knows the user, if a login such as Kerberos decides that.
+    fn user(&self, _path: &FsPath) -> Option<String> {
+        None
+    }
+
     /// Its deferred uploads, which the `upload` committer needs. None, the default, means that it has none.
     fn uploads(&self) -> Option<&dyn Uploads> {
         None

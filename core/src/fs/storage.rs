@@ -146,7 +146,13 @@ impl Storage<'_> {
         if root.scheme() == "file" {
             return FsPath::local(".").context(|| "cannot find the working folder");
         }
-        Ok(root.join("user").join(&host::hadoop_user_name()))
+        Ok(root.join("user").join(&self.user(&root)))
+    }
+
+    /// The name under which the storage at `path` knows the user: as a rule [`host::hadoop_user_name`].
+    pub fn user(&self, path: &FsPath) -> String {
+        // Storage that cannot be opened is reported when it is used.
+        self.of(path).ok().and_then(|storage| storage.user(path)).unwrap_or_else(host::hadoop_user_name)
     }
 
     /// What the storage under `path` can promise.

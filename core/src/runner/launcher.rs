@@ -105,7 +105,7 @@ impl SubmissionProtocol for LaunchingRunner {
             Some(_) => self.context.storage().qualify(&root)?,
             None => FsPath::local(root)?,
         };
-        Ok(root.join(&host::hadoop_user_name()).join(".staging"))
+        Ok(root.join(&self.context.storage().user(&root)).join(".staging"))
     }
 
     async fn queue_admins(&self, _queue: &str) -> Result<String> {

@@ -11,6 +11,7 @@ mod heartbeat;
 mod history;
 mod launcher;
 pub mod process;
+mod token_file;
 mod worker;
 
 pub use launcher::{LaunchingRunner, TaskLauncher};

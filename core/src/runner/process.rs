@@ -12,6 +12,8 @@ use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
+pub use super::token_file::adopt_tokens;
 use crate::attempt::run::{TaskReport, TaskRequest};
 use crate::contracts::committer::CommitMessage;
 use crate::engine::handle::Monitor;
@@ -94,11 +96,12 @@ fn send(reply: &Reply) {
 }
 
 fn serve(folder: &str, registry: Registry) -> Result<Reply> {
-    let mut order = Vec::new();
-    std::io::stdin().lock().read_until(b'\n', &mut order)?;
-    let order = stored::from_json(VERSION, &order).context(|| "the worker's order")?;
+    let mut line = Vec::new();
+    std::io::stdin().lock().read_until(b'\n', &mut line)?;
+    let order = stored::from_json(VERSION, &line).context(|| "the worker's order")?;
     if let Order::Detached { program, settings } = &order {
-        let failure = run_detached(folder, registry, program, settings).err();
+        let run = |()| run_detached(folder, registry, program, settings);
+        let failure = adopt_tokens(settings, &line).and_then(run).err();
         failure.iter().for_each(|error| drop(writeln!(std::io::stderr(), "howdah: {error}")));
         std::process::exit(failure.is_some().into());
     }

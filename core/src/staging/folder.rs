@@ -87,10 +87,9 @@ pub(crate) fn point_at_originals(conf: &mut Configuration) -> Result<()> {
 pub fn make_private(context: &Context, area: &FsPath, role: &str) -> Result<()> {
     let storage = context.storage();
     let Some(found) = storage.find(area)? else { return storage.make_folder(area, Some(PRIVATE_FOLDER)) };
-    if let Some(owner) =
-        found.owner.filter(|owner| ![host::user_name(), host::hadoop_user_name()].contains(owner))
-    {
-        bail!(PermissionDenied, "the {role} {area} belongs to {owner}, not to {}", host::hadoop_user_name());
+    let user = storage.user(area);
+    if let Some(owner) = found.owner.filter(|owner| ![&host::user_name(), &user].contains(&owner)) {
+        bail!(PermissionDenied, "the {role} {area} belongs to {owner}, not to {user}");
     }
     if found.mode.is_some_and(|mode| mode & 0o777 != PRIVATE_FOLDER) {
         storage.set_mode(area, PRIVATE_FOLDER)?;

@@ -1,6 +1,7 @@
 //! A job's staging folder, and the files that travel in it.
 
 pub(crate) mod compatibility;
+pub(crate) mod credentials;
 pub(crate) mod folder;
 pub(crate) mod libraries;
 pub(crate) mod shipping;

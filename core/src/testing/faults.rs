@@ -219,6 +219,18 @@ impl FileSystem for Faulty {
         self.inner.credentials(path).await
     }
 
+    async fn renew_credentials(&self, path: &FsPath) -> Result<Option<u64>> {
+        self.inner.renew_credentials(path).await
+    }
+
+    async fn cancel_credentials(&self, path: &FsPath) -> Result<()> {
+        self.inner.cancel_credentials(path).await
+    }
+
+    fn user(&self, path: &FsPath) -> Option<String> {
+        self.inner.user(path)
+    }
+
     fn uploads(&self) -> Option<&dyn Uploads> {
         self.inner.uploads().and(Some(self))
     }

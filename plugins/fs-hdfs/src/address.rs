@@ -7,8 +7,10 @@ use howdah_core::{Configuration, Result, bail, error};
 
 pub const RPC_ADDRESS: &str = "dfs.namenode.rpc-address";
 const HTTP_ADDRESS: &str = "dfs.namenode.http-address";
+const HTTPS_ADDRESS: &str = "dfs.namenode.https-address";
 const RPC_PORT: u16 = 8020;
 const HTTP_PORT: u16 = 9870;
+const HTTPS_PORT: u16 = 9871;
 
 /// Each address is `host:port`.
 #[derive(Debug, Default, PartialEq)]
@@ -19,11 +21,19 @@ pub struct NameNodes {
     pub rpc: Vec<String>,
     /// Empty for an `hdfs` host of which the configuration says nothing.
     pub http: Vec<String>,
+    /// Whether those speak TLS.
+    pub has_tls: bool,
 }
 
 impl NameNodes {
     pub fn of(conf: &Configuration, path: &FsPath) -> Result<Self> {
-        let (authority, is_web) = (path.authority(), path.scheme() == "webhdfs");
+        let (authority, is_web) = (path.authority(), path.scheme() != "hdfs");
+        let has_tls = match path.scheme() {
+            "hdfs" => conf.get_or("dfs.http.policy", "")?.trim().eq_ignore_ascii_case("HTTPS_ONLY"),
+            scheme => scheme == "swebhdfs",
+        };
+        let (web_key, web_port) =
+            if has_tls { (HTTPS_ADDRESS, HTTPS_PORT) } else { (HTTP_ADDRESS, HTTP_PORT) };
         if authority.is_empty() {
             bail!(Usage, "it names no NameNode; write {}://HOST:PORT/…, or set fs.defaultFS", path.scheme());
         }
@@ -33,24 +43,25 @@ impl NameNodes {
         if ids.is_empty() && get(&format!("{RPC_ADDRESS}.{authority}"))?.is_some() {
             suffixes.push(authority.to_owned());
         }
-        let mut nodes = Self { service: (!ids.is_empty()).then(|| authority.to_owned()), ..Self::default() };
+        let mut nodes =
+            Self { service: (!ids.is_empty()).then(|| authority.to_owned()), has_tls, ..Self::default() };
         for suffix in &suffixes {
-            let (rpc_key, http_key) = (format!("{RPC_ADDRESS}.{suffix}"), format!("{HTTP_ADDRESS}.{suffix}"));
+            let (rpc_key, http_key) = (format!("{RPC_ADDRESS}.{suffix}"), format!("{web_key}.{suffix}"));
             let rpc = get(&rpc_key)?.ok_or_else(|| error!(Config, "{rpc_key} is not set"))?;
             let rpc = with_port(&rpc, RPC_PORT)?;
             match get(&http_key)? {
-                Some(http) => nodes.http.push(beside(&rpc, &http)?),
+                Some(http) => nodes.http.push(beside(&rpc, &http, web_port)?),
                 None if is_web => bail!(Config, "{http_key} is not set"),
                 None => {}
             }
             nodes.rpc.push(rpc);
         }
         if suffixes.is_empty() && is_web {
-            nodes.http.push(with_port(authority, HTTP_PORT)?);
+            nodes.http.push(with_port(authority, web_port)?);
         } else if suffixes.is_empty() {
             let rpc = with_port(authority, RPC_PORT)?;
             // The plain key describes the site's own NameNode, which need not be this one.
-            if let Some(http) = get(HTTP_ADDRESS)?.map(|http| beside(&rpc, &http)).transpose()?
+            if let Some(http) = get(web_key)?.map(|http| beside(&rpc, &http, web_port)).transpose()?
                 && (host_of(&http) == host_of(&rpc) || get(RPC_ADDRESS)?.as_ref() == Some(&rpc))
             {
                 nodes.http.push(http);
@@ -75,8 +86,8 @@ fn host_of(address: &str) -> &str {
 }
 
 /// A server that listens on every interface is found on the host of its RPC address.
-fn beside(rpc: &str, http: &str) -> Result<String> {
-    let http = with_port(http, HTTP_PORT)?;
+fn beside(rpc: &str, http: &str, usual_port: u16) -> Result<String> {
+    let http = with_port(http, usual_port)?;
     Ok(http.strip_prefix("0.0.0.0:").map_or(http.clone(), |port| format!("{}:{port}", host_of(rpc))))
 }
 
@@ -100,6 +111,9 @@ mod tests {
     fn a_host_gets_only_the_web_address_that_is_its_own() -> Result<()> {
         assert_eq!(nodes("hdfs://a/", &[])?, ("a:8020".into(), "".into()));
         assert_eq!(nodes("webhdfs://a/", &[])?, ("".into(), "a:9870".into()));
+        assert_eq!(nodes("swebhdfs://a/", &[])?.1, "a:9871");
+        let site = [("dfs.http.policy", "HTTPS_ONLY"), (HTTP_ADDRESS, "a:2"), (HTTPS_ADDRESS, "a:3")];
+        assert_eq!(nodes("hdfs://a:1/", &site)?.1, "a:3");
         assert_eq!(nodes("hdfs://a:1/", &[(HTTP_ADDRESS, "0.0.0.0:2")])?.1, "a:2");
         assert_eq!(nodes("hdfs://a:1/", &[(HTTP_ADDRESS, "b:2")])?.1, "");
         assert_eq!(nodes("hdfs://a:1/", &[(HTTP_ADDRESS, "b:2"), (RPC_ADDRESS, "a:1")])?.1, "b:2");

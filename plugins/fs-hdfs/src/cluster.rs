@@ -5,13 +5,15 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use howdah_core::fs::{BlockLocation, FileStatus, FsPath};
 use howdah_core::job::warn;
-use howdah_core::{ErrorKind, Result, error};
+use howdah_core::{ErrorKind, Result, ResultExt, error};
+use howdah_hadoop_security::tokens::{Token, to_text};
 
 use crate::address::NameNodes;
 use crate::link::{Link, Patience, within};
+use crate::login::Login;
 use crate::native::{Native, Recipe};
 use crate::settings::Settings;
-use crate::tokens::{self, Token};
+use crate::tokens;
 use crate::web::Web;
 
 /// Asking where a small file lies takes about as long as reading it from afar, so only so many are located.
@@ -23,8 +25,8 @@ pub struct Cluster {
     pub link: Link,
     pub data_nodes: Patience,
     nodes: NameNodes,
-    token: Option<Token>,
-    /// For what `hdfs-native` keeps to itself: block locations, the ids of files and new tokens.
+    pub login: Login,
+    /// For what `hdfs-native` keeps to itself: block locations, and the ids of files.
     web: Vec<Web>,
     active_web: AtomicUsize,
     can_locate: AtomicBool,
@@ -35,16 +37,12 @@ pub struct Cluster {
 impl Cluster {
     pub fn new(settings: &Arc<Settings>, path: &FsPath) -> Result<Self> {
         let nodes = NameNodes::of(&settings.conf, path)?;
-        let ambient = tokens::of_process(&nodes)?;
-        let token = match &ambient {
-            None => tokens::of_job(&settings.conf, path.authority(), &nodes)?,
-            some => some.clone(),
-        };
-        let web: Vec<Web> = nodes.http.iter().map(|http| Web::new(settings, http, token.as_ref())).collect();
-        // `hdfs-native` takes tokens from the environment alone.
-        let ambient = ambient.filter(Token::is_for_rpc);
-        let needs_web = settings.is_secure && token.is_some() && ambient.is_none() && !web.is_empty();
-        let link = if path.scheme() == "webhdfs" || needs_web {
+        let login = Login::find(settings, path.authority(), &nodes)?;
+        let token = login.token.as_ref();
+        let web: Vec<Web> =
+            nodes.http.iter().map(|http| Web::new(settings, http, nodes.has_tls, token)).collect();
+        let needs_web = settings.is_secure && token.is_some() && !login.is_ambient && !web.is_empty();
+        let link = if path.scheme() != "hdfs" || needs_web {
             let web = web.clone();
             Link::new(
                 settings,
@@ -52,7 +50,7 @@ impl Cluster {
                 Box::new(move |turn| Ok(Arc::new(web[turn % web.len()].clone()))),
             )
         } else {
-            let recipe = Recipe::new(settings, &nodes, ambient.as_ref())?;
+            let recipe = Recipe::new(settings, &nodes, token.filter(|_| login.is_ambient))?;
             Link::new(settings, &nodes.rpc, Box::new(move |turn| Ok(Arc::new(Native::new(&recipe, turn)?))))
         };
         Ok(Self {
@@ -62,7 +60,7 @@ impl Cluster {
             can_locate: (!web.is_empty()).into(),
             can_identify: (!web.is_empty()).into(),
             nodes,
-            token,
+            login,
             web,
             active_web: 0.into(),
             small_files: 0.into(),
@@ -79,7 +77,8 @@ impl Cluster {
         F: Future<Output = Result<T>>,
     {
         let first = self.active_web.load(Ordering::Relaxed);
-        let mut failure = error!(Unsupported, "dfs.namenode.http-address is not set for it");
+        let mut failure =
+            error!(Unsupported, "dfs.namenode.http-address or .https-address is not set for it");
         for index in (first..self.web.len()).chain(0..first) {
             match within(self.settings.first_timeout, ask(&self.web[index])).await {
                 Err(error) if error.kind() == ErrorKind::Io => failure = error,
@@ -121,22 +120,30 @@ impl Cluster {
         found.ok().flatten()
     }
 
-    /// The token that is at hand, or else a new one if the cluster calls for it.
-    pub async fn token_for_tasks(&self) -> Result<Option<Token>> {
-        if self.token.is_some() || !self.settings.delegate {
-            return Ok(self.token.clone());
+    /// The settings that give tasks the token that is at hand, or else a new one if the cluster calls for it.
+    pub async fn credentials(&self, path: &FsPath) -> Result<Vec<(String, String)>> {
+        let (token, is_new) = match &self.login.token {
+            None if self.settings.delegate => (self.new_token(path).await?, true),
+            at_hand => (at_hand.clone(), false),
+        };
+        let Some(token) = token else { return Ok(Vec::new()) };
+        let mut settings = vec![(tokens::key_of(path.authority()), to_text(&token))];
+        if is_new && self.settings.renewer.is_none() {
+            settings.push((tokens::key_of_issued(path), to_text(&token)));
         }
-        let renewer = self.settings.conf.get_or("yarn.resourcemanager.principal", &self.settings.user)?;
-        let service = tokens::rpc_service(&self.nodes);
-        match self.ask_web(|web| web.new_token(renewer.trim(), service.as_deref())).await {
-            // Tasks may well have Kerberos tickets of their own.
-            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Unsupported) => {
-                warn(format_args!(
-                    "tasks get no HDFS token: {error}. To give them one, use `hdfs fetchdt` and -tokenCacheFile"
-                ));
-                Ok(None)
-            }
-            token => token.map(Some).map_err(|error| error.context("cannot fetch a delegation token")),
+        settings.push(tokens::file_with(&self.settings.conf, token)?);
+        Ok(settings)
+    }
+
+    async fn new_token(&self, path: &FsPath) -> Result<Option<Token>> {
+        let renewer = self.settings.renewer.as_ref().unwrap_or(&self.login.user);
+        let issued = self.link.call(|node| async move { node.new_token(renewer).await }).await;
+        let issued = issued.context(|| "cannot fetch a delegation token")?;
+        if issued.is_none() {
+            warn(format_args!("tasks get no token for {}, which issues none", path.authority()));
         }
+        Ok(issued.map(|token| {
+            if path.scheme() == "hdfs" { token } else { tokens::label_for_web(token, &self.nodes) }
+        }))
     }
 }

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use howdah_core::fs::{FileKind, FileStatus, FsPath};
 use howdah_core::{Result, async_trait};
+use howdah_hadoop_security::tokens::Token;
 
 /// One way to one NameNode. Each call is one try; an error of the kind `Io` means that another may succeed.
 #[async_trait]
@@ -28,6 +29,14 @@ pub trait Connection: Send + Sync {
     async fn delete(&self, path: &FsPath, recursive: bool) -> Result<()>;
 
     async fn set_mode(&self, path: &FsPath, mode: u32) -> Result<()>;
+
+    /// None if the NameNode issues no tokens.
+    async fn new_token(&self, renewer: &str) -> Result<Option<Token>>;
+
+    /// Gives its new end, in milliseconds since 1970.
+    async fn renew_token(&self, token: &Token) -> Result<u64>;
+
+    async fn cancel_token(&self, token: &Token) -> Result<()>;
 }
 
 /// A file that is open for reading.

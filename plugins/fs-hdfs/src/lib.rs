@@ -1,4 +1,4 @@
-//! The `hdfs` and `webhdfs` schemes, with no JVM.
+//! The `hdfs`, `webhdfs` and `swebhdfs` schemes, with no JVM.
 //!
 //! A cluster is reached over one of two kinds of connection, Hadoop's RPC or its REST API. Retries, failover,
 //! reading ahead and the pipelining of writes sit above both.
@@ -8,6 +8,7 @@ mod cluster;
 mod connection;
 mod exception;
 mod link;
+mod login;
 mod native;
 mod reader;
 mod settings;
@@ -36,11 +37,12 @@ use self::writer::Writer;
 
 howdah_core::register_plugins!(register);
 
-/// Adds the `hdfs` and `webhdfs` schemes.
+/// Adds the `hdfs`, `webhdfs` and `swebhdfs` schemes.
 pub fn register(registry: &mut Registry) -> Result<()> {
     registry.add_keys(settings::KEYS);
     registry.add(Plugin::new::<dyn FileSystem>("hdfs", "HDFS, over its own protocol", Hdfs::make))?;
-    registry.add(Plugin::new::<dyn FileSystem>("webhdfs", "HDFS, over its REST API", Hdfs::make))
+    registry.add(Plugin::new::<dyn FileSystem>("webhdfs", "HDFS, over its REST API", Hdfs::make))?;
+    registry.add(Plugin::new::<dyn FileSystem>("swebhdfs", "HDFS, over its REST API and TLS", Hdfs::make))
 }
 
 struct Hdfs {
@@ -180,7 +182,28 @@ impl FileSystem for Hdfs {
     }
 
     async fn credentials(&self, path: &FsPath) -> Result<Vec<(String, String)>> {
-        let token = self.cluster(path)?.token_for_tasks().await?;
-        Ok(token.map(|token| (tokens::key_of(path.authority()), token.to_text())).into_iter().collect())
+        self.cluster(path)?.credentials(path).await
+    }
+
+    async fn renew_credentials(&self, path: &FsPath) -> Result<Option<u64>> {
+        let Some(token) = &tokens::in_key(&self.settings.conf, &tokens::key_of_issued(path))? else {
+            return Ok(None);
+        };
+        self.cluster(path)?.link.call(|node| async move { node.renew_token(token).await }).await.map(Some)
+    }
+
+    async fn cancel_credentials(&self, path: &FsPath) -> Result<()> {
+        let Some(token) = &tokens::in_key(&self.settings.conf, &tokens::key_of_issued(path))? else {
+            return Ok(());
+        };
+        self.cluster(path)?.link.call(|node| async move { node.cancel_token(token).await }).await
+    }
+
+    fn user(&self, path: &FsPath) -> Option<String> {
+        self.settings
+            .is_secure
+            .then(|| self.cluster(path).ok())
+            .flatten()
+            .map(|cluster| cluster.login.user.clone())
     }
 }

@@ -14,16 +14,27 @@ use hdfs_native::file::{FileReader, FileWriter};
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use howdah_core::fs::{FileStatus, FsPath};
 use howdah_core::{Error, Result, async_trait, error};
+use howdah_hadoop_security::tokens::Token;
+use howdah_hadoop_security::{AUTHENTICATION, kerberos};
 use parking_lot::Mutex;
 
 use crate::address::{NameNodes, RPC_ADDRESS};
 use crate::connection::{Connection, Inode, NewFile, Sink, Source};
 use crate::exception;
-use crate::settings::{AUTHENTICATION, Settings, TIMEOUT};
-use crate::tokens::Token;
+use crate::settings::{Settings, TIMEOUT, UMASK};
 
-/// The KMS, which holds the keys of encryption zones.
-const KEY_PROVIDER: &str = "hadoop.security.key.provider.path";
+const PROTECTION: &str = "hadoop.rpc.protection";
+const FALLBACK: &str = "ipc.client.fallback-to-simple-auth-allowed";
+/// What the crate is told of the configuration, beside the `dfs.client.` keys.
+const PASSED_ON: [&str; 7] = [
+    "dfs.data.transfer.protection",
+    "dfs.namenode.kerberos.principal",
+    "dfs.namenode.kerberos.principal.pattern",
+    PROTECTION,
+    "hadoop.security.key.provider.path",
+    "hadoop.security.token.service.use_ip",
+    FALLBACK,
+];
 /// Ample time for a DataNode to report a block.
 const REPORT_DELAY: Duration = Duration::from_millis(10);
 
@@ -45,23 +56,26 @@ impl Recipe {
     pub fn new(settings: &Settings, nodes: &NameNodes, token: Option<&Token>) -> Result<Self> {
         let mut conf = BTreeMap::new();
         for key in settings.conf.keys()? {
-            if key.starts_with("dfs.client.")
-                || ["dfs.data.transfer.protection", KEY_PROVIDER].contains(&&*key)
-            {
+            if key.starts_with("dfs.client.") || PASSED_ON.contains(&&*key) {
                 let value = settings.conf.parse::<String>(&key)?;
                 conf.extend(value.filter(|value| !value.is_empty()).map(|value| (key, value)));
             }
         }
-        if conf.contains_key(KEY_PROVIDER) {
-            howdah_http::prepare_tls();
-        }
+        // The NameNode may name a KMS, for which the crate makes a client.
+        howdah_http::prepare_tls();
         conf.insert(TIMEOUT.into(), settings.timeout.as_millis().to_string());
+        // Modes arrive with the umask applied, or are meant to be exact.
+        conf.insert(UMASK.into(), "000".into());
+        if !settings.is_secure {
+            conf.remove(PROTECTION);
+            conf.insert(FALLBACK.into(), "true".into());
+        }
         // Only under this setting does the crate negotiate, and so offer a token.
         let negotiates = settings.is_secure || token.is_some();
         conf.insert(AUTHENTICATION.into(), if negotiates { "kerberos" } else { "simple" }.into());
         // It finds a token by comparing the label with the address as text.
         let addresses = match token.filter(|_| nodes.service.is_none()) {
-            Some(token) => vec![token.service.clone()],
+            Some(token) => vec![token.service().to_owned()],
             None => nodes.rpc.clone(),
         };
         let user = (!negotiates).then(|| settings.user.clone());
@@ -128,9 +142,17 @@ fn to_error(error: HdfsError) -> Error {
         HdfsError::IOError(cause) => error!(Io, "{cause}"),
         HdfsError::DataTransferError(message) => error!(Io, "{}", without_dump(&message)),
         HdfsError::ChecksumError => error!(Io, "{error}"),
-        HdfsError::SASLError(_) | HdfsError::GSSAPIError(..) | HdfsError::NoSASLMechanism => {
-            error!(PermissionDenied, "cannot log in; run `kinit`, or give -tokenCacheFile: {error}")
-        }
+        HdfsError::GSSAPIError(.., said) => kerberos::refusal_by_library(&said),
+        HdfsError::SASLError(said) if said.starts_with("SIMPLE authentication is disabled") => error!(
+            PermissionDenied,
+            "the NameNode does not use Kerberos; to reach it all the same, set {FALLBACK}=true and add \
+             `authentication` to {PROTECTION}"
+        ),
+        HdfsError::SASLError(said) => error!(PermissionDenied, "cannot log in: {said}"),
+        // The crate does not tell why it could not use Kerberos.
+        HdfsError::NoSASLMechanism => kerberos::require_ticket().err().unwrap_or_else(|| {
+            error!(PermissionDenied, "the NameNode takes no login that is at hand; check {AUTHENTICATION}")
+        }),
         HdfsError::UnsupportedFeature(_) | HdfsError::UnsupportedErasureCodingPolicy(_) => {
             error!(Unsupported, "{error}")
         }
@@ -205,6 +227,18 @@ impl Connection for Native {
 
     async fn set_mode(&self, path: &FsPath, mode: u32) -> Result<()> {
         self.client.set_permission(path.path(), mode).await.map_err(to_error)
+    }
+
+    async fn new_token(&self, renewer: &str) -> Result<Option<Token>> {
+        Ok(self.client.get_delegation_tokens(renewer).await.map_err(to_error)?.pop())
+    }
+
+    async fn renew_token(&self, token: &Token) -> Result<u64> {
+        self.client.renew_delegation_token(token).await.map_err(to_error)
+    }
+
+    async fn cancel_token(&self, token: &Token) -> Result<()> {
+        self.client.cancel_delegation_token(token).await.map_err(to_error)
     }
 }
 

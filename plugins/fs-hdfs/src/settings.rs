@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use howdah_core::{Configuration, Result, bail, error, host, resources};
+use howdah_hadoop_security::tokens::RENEWER;
 
 const PATIENCE: &str = "howdah.hdfs.patience";
 const DELEGATE: &str = "howdah.hdfs.delegate";
-pub const KEYS: &[&str] = &[DELEGATE, PATIENCE, "howdah.hdfs.cluster.*"];
+const USER: &str = "howdah.hdfs.user";
+pub const KEYS: &[&str] = &[DELEGATE, PATIENCE, RENEWER, USER, "howdah.hdfs.cluster.*"];
 
 pub const TIMEOUT: &str = "dfs.client.socket-timeout";
-pub const AUTHENTICATION: &str = "hadoop.security.authentication";
-const UMASK: &str = "fs.permissions.umask-mode";
+pub const UMASK: &str = "fs.permissions.umask-mode";
 
 /// The unit in which files are written, and the shortest range in which they are read.
 pub const CHUNK: u64 = 128 << 10;
@@ -18,7 +19,11 @@ pub const CHUNK: u64 = 128 << 10;
 pub struct Settings {
     pub conf: Configuration,
     pub user: String,
+    /// What the site's rules make of the user's principal, if that is not its first component.
+    pub mapped_user: Option<String>,
     pub is_secure: bool,
+    /// Who renews and cancels the tokens that are fetched, if not Howdah.
+    pub renewer: Option<String>,
     /// Whether to fetch a token for tasks on other machines.
     pub delegate: bool,
     pub umask: u32,
@@ -36,7 +41,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(conf: &Configuration) -> Result<Self> {
-        let is_secure = !conf.get_or(AUTHENTICATION, "simple")?.trim().eq_ignore_ascii_case("simple");
+        let is_secure = howdah_hadoop_security::is_secure(conf)?;
         // Hadoop takes 0 for no limit.
         let timeout = conf
             .duration(TIMEOUT, Duration::from_millis(1))?
@@ -50,7 +55,9 @@ impl Settings {
         Ok(Self {
             conf: conf.clone(),
             user: host::hadoop_user_name(),
+            mapped_user: conf.parse(USER)?,
             is_secure,
+            renewer: conf.parse(RENEWER)?,
             delegate: conf.flag(DELEGATE, is_secure)?,
             umask: parse_umask(umask.trim()).ok_or_else(|| {
                 error!(Config, "{UMASK} is {umask:?}, but must be like 022 or u=rwx,g=rx,o=")

@@ -25,7 +25,11 @@ pub fn carry(error: Error) -> HttpError {
     HttpError::new(HttpErrorKind::Unknown, Carried(error))
 }
 
-fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+pub fn for_store(error: Error) -> object_store::Error {
+    object_store::Error::Generic { store: "", source: carry(error).into() }
+}
+
+pub fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
     std::iter::successors(Some(error), |&error| error.source())
 }
 
@@ -102,7 +106,10 @@ pub fn of_answer(
         (301, _, Some((region, advice))) | (_, "AuthorizationHeaderMalformed", Some((region, advice))) => {
             return error!(Config, "the bucket is in {region}; {} ({said})", advice.region);
         }
-        (401 | 403, ..) | (_, "AccessDenied" | "ExpiredToken" | "InvalidToken", _) => {
+        (_, "ExpiredToken", _) => {
+            return error!(PermissionDenied, "the temporary keys have expired ({said})");
+        }
+        (401 | 403, ..) | (_, "AccessDenied" | "InvalidToken", _) => {
             return error!(PermissionDenied, "the keys are wrong, or do not allow this ({said})");
         }
         (_, "NoSuchUpload" | "InvalidBlockList", _) => {

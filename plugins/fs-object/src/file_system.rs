@@ -194,7 +194,8 @@ impl FileSystem for ObjectFileSystem {
     }
 
     async fn credentials(&self, path: &FsPath) -> Result<Vec<(String, String)>> {
-        Ok(self.locate(path)?.0.found_secrets.clone())
+        let (bucket, _) = self.locate(path)?;
+        Ok([bucket.found_secrets.clone(), bucket.connection.retry(|| bucket.dialect.lend()).await?].concat())
     }
 
     fn uploads(&self) -> Option<&dyn Uploads> {

@@ -13,7 +13,8 @@ pub const METADATA_SERVICE: &str = "howdah.object.metadata-service";
 pub const PART_SIZE: &str = "howdah.object.part-size";
 pub const RETRY_TIME: &str = "howdah.object.retry-time";
 pub const TIMEOUT: &str = "howdah.object.timeout";
-pub const KEYS: &[&str] = &[AZURE_ENDPOINT, METADATA_SERVICE, PART_SIZE, RETRY_TIME, TIMEOUT];
+pub const KEYS: &[&str] =
+    &[AZURE_ENDPOINT, METADATA_SERVICE, PART_SIZE, RETRY_TIME, TIMEOUT, "howdah.object.s3.*"];
 
 const USUAL_PART: usize = 8 << 20;
 /// Parts double in size after this many, so that 10,000 of them hold the largest object.

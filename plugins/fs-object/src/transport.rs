@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use howdah_core::{Error, ErrorKind, Result, async_trait, bail, error};
 use howdah_http::{LazyClient, Reach, reqwest};
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderValue};
 use http::{Method, Uri};
 use object_store::client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService};
 use object_store::{ClientOptions, RetryConfig};
@@ -27,7 +28,15 @@ const MAX_ANSWER: usize = 64 << 20;
 pub struct Streamed;
 
 #[derive(Clone, Debug)]
-pub struct Transport(Arc<Shared>, Option<Arc<Advice>>);
+pub struct Transport(Arc<Shared>, Store);
+
+/// What is particular to the store.
+#[derive(Clone, Debug)]
+enum Store {
+    S3(Arc<Advice>),
+    Google,
+    Other,
+}
 
 #[derive(Debug)]
 struct Shared {
@@ -61,6 +70,16 @@ fn host_of(uri: &Uri) -> &str {
     uri.authority().map_or("", |authority| authority.as_str())
 }
 
+fn fit_for_google(request: &mut HttpRequest) {
+    // Without this, an object that was stored with `Content-Encoding: gzip` comes decoded, whole and of no known length.
+    if request.uri().query().is_none() && [Method::GET, Method::HEAD].contains(request.method()) {
+        request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    if request.headers().get(AUTHORIZATION).is_some_and(|value| value == "Bearer ") {
+        request.headers_mut().remove(AUTHORIZATION);
+    }
+}
+
 impl Transport {
     /// A web server `may_turn_to_tls`, by a redirection from `http` to `https`.
     pub fn new(endpoint: &str, timeout: Duration, may_turn_to_tls: bool) -> Result<Self> {
@@ -68,11 +87,18 @@ impl Transport {
         let for_https = LazyClient::new(Reach::Secure, CONNECT_TIMEOUT);
         let for_http =
             if may_turn_to_tls { for_https.clone() } else { LazyClient::new(Reach::Plain, CONNECT_TIMEOUT) };
-        Ok(Self(Arc::new(Shared { host, timeout, for_http, for_https, has_answered: false.into() }), None))
+        Ok(Self(
+            Arc::new(Shared { host, timeout, for_http, for_https, has_answered: false.into() }),
+            Store::Other,
+        ))
     }
 
     pub fn advising(self, advice: Advice) -> Self {
-        Self(self.0, Some(Arc::new(advice)))
+        Self(self.0, Store::S3(Arc::new(advice)))
+    }
+
+    pub fn for_google(self) -> Self {
+        Self(self.0, Store::Google)
     }
 
     pub fn has_answered(&self) -> bool {
@@ -84,8 +110,11 @@ impl Transport {
     }
 
     /// Sends one request. Any answer but a success is an error.
-    pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse> {
+    pub async fn send(&self, mut request: HttpRequest) -> Result<HttpResponse> {
         let host = host_of(request.uri()).to_owned();
+        if matches!(self.1, Store::Google) && host == self.0.host {
+            fit_for_google(&mut request);
+        }
         let answer = self.exchange(&host, request).await;
         answer.map_err(|error| match error.kind() {
             _ if host == self.0.host => error,
@@ -124,7 +153,8 @@ impl Transport {
         let failed_at = memchr::memmem::find(&body, b"<Error>").filter(|_| may_fail_in_body);
         if !head.status.is_success() || failed_at.is_some() {
             let body = &body[failed_at.unwrap_or(0)..];
-            return Err(failure::of_answer(host, head.status, &head.headers, body, self.1.as_deref()));
+            let advice = if let Store::S3(advice) = &self.1 { Some(&**advice) } else { None };
+            return Err(failure::of_answer(host, head.status, &head.headers, body, advice));
         }
         Ok(HttpResponse::from_parts(
             head,

@@ -23,6 +23,7 @@ pub enum Reach {
 #[derive(Clone, Debug)]
 pub struct LazyClient {
     reach: Reach,
+    has_tls: bool,
     connect_timeout: Duration,
     client: Arc<OnceLock<Result<Client>>>,
 }
@@ -30,7 +31,12 @@ pub struct LazyClient {
 impl LazyClient {
     /// Any other time limit is the caller's to set.
     pub fn new(reach: Reach, connect_timeout: Duration) -> Self {
-        Self { reach, connect_timeout, client: Arc::default() }
+        Self { reach, has_tls: matches!(reach, Reach::Secure), connect_timeout, client: Arc::default() }
+    }
+
+    /// For a cluster's daemons, which may speak TLS.
+    pub fn for_cluster(has_tls: bool, connect_timeout: Duration) -> Self {
+        Self { has_tls, ..Self::new(Reach::Cluster, connect_timeout) }
     }
 
     /// The client, which gives a body's bytes as the server stores them.
@@ -48,10 +54,10 @@ impl LazyClient {
             .no_brotli()
             .no_zstd()
             .no_deflate();
+        let builder = if self.has_tls { builder } else { builder.tls_certs_only([]) };
         let builder = match self.reach {
-            Reach::Cluster => builder.tls_certs_only([]).no_proxy().redirect(Policy::none()),
-            Reach::Plain => builder.tls_certs_only([]),
-            Reach::Secure => builder,
+            Reach::Cluster => builder.no_proxy().redirect(Policy::none()),
+            Reach::Plain | Reach::Secure => builder,
         };
         builder.build().map_err(|cause| error!(Config, "cannot set up TLS: {}", Error::from(cause)))
     }
@@ -66,7 +72,15 @@ pub fn prepare_tls() {
 
 /// A failure on the wire, which another try may mend. It never shows the URL, which may hold a token.
 pub fn broken(cause: reqwest::Error) -> Error {
-    error!(Io, "{}", Error::from(cause.without_url()))
+    match Error::from(cause.without_url()).to_string() {
+        said if said.contains("UnknownIssuer") => {
+            error!(
+                Config,
+                "its certificate is not trusted; name the authority's PEM file in SSL_CERT_FILE ({said})"
+            )
+        }
+        said => error!(Io, "{said}"),
+    }
 }
 
 /// An answer's whole body, unless that is longer than `limit`.

@@ -6,7 +6,7 @@ use howdah_core::fs::FsPath;
 use howdah_core::job::{
     AttemptLog, ClusterStatus, Counters, JobId, JobProfile, JobStatus, State, TaskEvent, warn,
 };
-use howdah_core::{Context, Error, ErrorKind, Result, bail, error, host};
+use howdah_core::{Context, Error, ErrorKind, Result, bail, error};
 use parking_lot::Mutex;
 
 use crate::ending::tally;
@@ -21,6 +21,7 @@ const SET_UP_PERCENT: f32 = 5.0;
 pub struct Cluster {
     pub context: Context,
     pub manager: Manager,
+    user: String,
     /// As the manager last said.
     pub largest_container: Mutex<Option<Size>>,
     /// Each running job's progress as the manager gave it, and its master's shares at that time.
@@ -31,27 +32,32 @@ fn unknown(job: &JobId) -> Error {
     error!(NotFound, "the cluster knows no job {job}")
 }
 
+fn staging_root(context: &Context) -> Result<FsPath> {
+    context.storage().qualify(context.conf().get_or(STAGING_ROOT, "/tmp/hadoop-yarn/staging")?.trim())
+}
+
 impl Cluster {
     pub fn new(context: &Context) -> Result<Self> {
         let (largest_container, progress) = Default::default();
+        let user = context.storage().user(&staging_root(context)?);
         Ok(Self {
             context: context.clone(),
-            manager: Manager::new(context.conf())?,
+            manager: Manager::new(context.conf(), &user)?,
+            user,
             largest_container,
             progress,
         })
     }
 
     pub fn home(&self) -> Result<Home> {
-        let root = self.context.conf().get_or(STAGING_ROOT, "/tmp/hadoop-yarn/staging")?;
-        let root = self.context.storage().qualify(root.trim())?;
-        if !matches!(root.scheme(), "hdfs" | "webhdfs") {
+        let root = staging_root(&self.context)?;
+        if !matches!(root.scheme(), "hdfs" | "webhdfs" | "swebhdfs") {
             bail!(
                 Config,
                 "YARN stages jobs on HDFS, and {root} is not there: check fs.defaultFS and {STAGING_ROOT}"
             );
         }
-        Ok(Home { context: self.context.clone(), folder: root.join(&host::hadoop_user_name()) })
+        Ok(Home { context: self.context.clone(), folder: root.join(&self.user) })
     }
 
     pub fn service(&self, app: &Application) -> Result<JobService<'_>> {

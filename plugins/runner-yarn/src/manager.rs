@@ -9,9 +9,11 @@ use http::Method;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::rest::{Answer, NO_KERBEROS, Rest, items, number, text, unwrapped, without_stack};
+use crate::rest::{self, Answer, Rest, items, number, text, unwrapped, without_stack};
 
 const WEB_ADDRESS: &str = "yarn.resourcemanager.webapp.address";
+const HTTPS_ADDRESS: &str = "yarn.resourcemanager.webapp.https.address";
+const PRINCIPAL: &str = "yarn.resourcemanager.principal";
 /// How long a client that has had no answer yet waits for a standby to become active.
 const ELECTION: Duration = Duration::from_secs(30);
 
@@ -77,6 +79,7 @@ pub struct Size {
 pub struct Manager {
     pub rest: Rest,
     pub addresses: Vec<String>,
+    protocol: &'static str,
     /// The one that served the last call.
     active: Mutex<Option<String>>,
     patience: Duration,
@@ -88,8 +91,11 @@ struct Unserved {
     has_standby: bool,
 }
 
-fn addresses(conf: &Configuration) -> Result<Vec<String>> {
-    let host_in = |address: String| address.rsplit_once(':').map_or(&*address, |(host, _)| host).to_owned();
+fn host_in(address: String) -> String {
+    address.rsplit_once(':').map_or(&*address, |(host, _)| host).to_owned()
+}
+
+fn addresses(conf: &Configuration, web_key: &str, usual_port: &str) -> Result<Vec<String>> {
     let mut suffixes = vec![String::new()];
     if conf.flag("yarn.resourcemanager.ha.enabled", false)? {
         suffixes = conf.list("yarn.resourcemanager.ha.rm-ids")?.iter().map(|id| format!(".{id}")).collect();
@@ -99,31 +105,36 @@ fn addresses(conf: &Configuration) -> Result<Vec<String>> {
         let get = |key: &str| conf.parse::<String>(&format!("{key}{suffix}"));
         let host =
             get("yarn.resourcemanager.hostname")?.or(get("yarn.resourcemanager.address")?.map(host_in));
-        all.extend(get(WEB_ADDRESS)?.or(host.map(|host| format!("{host}:8088"))));
+        all.extend(get(web_key)?.or(host.map(|host| format!("{host}:{usual_port}"))));
     }
     // As in Hadoop, `-jt` names the manager's RPC port, so only its host is of use.
     if conf.is_overlaid(keys::TRACKER) && conf.is_overlaid(keys::FRAMEWORK) {
-        let port = all.first().and_then(|known| known.rsplit_once(':')).map_or("8088", |(_, port)| port);
+        let port = all.first().and_then(|known| known.rsplit_once(':')).map_or(usual_port, |(_, port)| port);
         all = vec![format!("{}:{port}", host_in(conf.require(keys::TRACKER)?))];
     }
     Ok(all)
 }
 
 impl Manager {
-    pub fn new(conf: &Configuration) -> Result<Self> {
-        if conf.get_or("hadoop.security.authentication", "")?.trim().eq_ignore_ascii_case("kerberos") {
-            bail!(Unsupported, "{NO_KERBEROS} (hadoop.security.authentication is kerberos)");
-        }
-        if conf.get_or("yarn.http.policy", "")?.trim() == "HTTPS_ONLY" {
-            bail!(Unsupported, "yarn.http.policy is HTTPS_ONLY, which the YARN runner does not support yet");
-        }
-        let addresses = addresses(conf)?;
+    pub fn new(conf: &Configuration, user: &str) -> Result<Self> {
+        let protocol = rest::protocol(conf, "yarn.http.policy")?;
+        let (web_key, port) =
+            if protocol == "https" { (HTTPS_ADDRESS, "8090") } else { (WEB_ADDRESS, "8088") };
+        let addresses = addresses(conf, web_key, port)?;
         if addresses.is_empty() {
-            bail!(Config, "no ResourceManager is named: set HADOOP_CONF_DIR, or {WEB_ADDRESS}");
+            bail!(Config, "no ResourceManager is named: set HADOOP_CONF_DIR, or {web_key}");
         }
         let patience = conf.duration("yarn.resourcemanager.connect.max-wait.ms", Duration::from_millis(1))?;
         let patience = patience.unwrap_or(Duration::from_secs(900));
-        Ok(Self { rest: Rest::new(conf)?, addresses, active: Mutex::default(), patience })
+        Ok(Self { rest: Rest::new(conf, user)?, addresses, protocol, active: Mutex::default(), patience })
+    }
+
+    /// Its Kerberos name.
+    pub fn principal(&self, conf: &Configuration) -> Result<String> {
+        let missing =
+            || error!(Config, "{PRINCIPAL} is not set, and the job's tokens must name who renews them");
+        let principal = conf.parse::<String>(PRINCIPAL)?.ok_or_else(missing)?;
+        Ok(principal.replace("_HOST", &host_in(self.addresses[0].to_lowercase())))
     }
 
     /// Every call may be repeated: the manager passes over an application that it has already.
@@ -161,7 +172,8 @@ impl Manager {
             if troubles.iter().any(|(tried, _)| *tried == address) {
                 continue;
             }
-            match self.rest.call(method.clone(), &format!("http://{address}/ws/v1/cluster{path}"), body) {
+            let url = format!("{}://{address}/ws/v1/cluster{path}", self.protocol);
+            match self.rest.call(method.clone(), &url, body) {
                 Ok(Answer::Json(value)) => {
                     *self.active.lock() = Some(address);
                     return Ok(Ok(value));

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use howdah_core::fs::{CreateOptions, FsPath, ReadOptions};
 use howdah_core::protocol::worker;
-use howdah_core::{Context, ErrorKind, Result, host, keys};
+use howdah_core::{Context, ErrorKind, Result, keys};
 use ring::digest::{self, SHA256};
 
 use crate::cache::Cached;
@@ -58,7 +58,7 @@ pub fn launcher(context: &Context, staging: &FsPath) -> Result<String> {
          : >\"/dev/tcp/127.0.0.1/$port\"\n\
          exit 1\n",
         quote(&worker::detached_order(crate::NAME, BTreeMap::new())?)?,
-        quote(&host::hadoop_user_name())?,
+        quote(&context.conf().require(keys::USER)?)?,
         worker::VARIABLE,
         quote(staging.as_str())?,
         quote(&program)?,

@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use howdah_core::job::JobId;
 use howdah_core::{Configuration, Result, error, keys};
+use howdah_hadoop_security::{is_secure, tokens};
 use ring::rand::SystemRandom;
 use serde_json::{Value, json};
 
@@ -141,11 +142,18 @@ pub fn build(conf: &Configuration, job: &JobId, files: &[Cached], has_framework:
     Ok(request)
 }
 
-/// With a shuffle secret that outlives it, a master's successor keeps the maps that were done.
-pub fn add_shuffle_secret(request: &mut Value) -> Result<()> {
+/// Adds the job's tokens, and a shuffle secret: with one that outlives it, a master's successor keeps finished maps.
+pub fn add_credentials(request: &mut Value, conf: &Configuration) -> Result<()> {
     let secret = ring::rand::generate::<[u8; 8]>(&SystemRandom::new());
     let secret = secret.map_err(|_| error!(Other, "the system gives no random bytes"))?.expose();
-    request["am-container-spec"]["credentials"] =
+    let mut credentials =
         json!({ "secrets": entries([("MapReduceShuffleToken", URL_SAFE_NO_PAD.encode(secret))]) });
+    if let Some(file) = tokens::of_job(conf)?.filter(|file| !file.is_empty())
+        && is_secure(conf)?
+    {
+        credentials["tokens"] =
+            entries(file.tokens().iter().map(|token| (token.alias(), tokens::to_text(token))));
+    }
+    request["am-container-spec"]["credentials"] = credentials;
     Ok(())
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use howdah_core::{Configuration, Result, bail, block_on, error, host};
-use howdah_http::{LazyClient, Reach, broken, read_body};
+use howdah_core::{Configuration, Result, bail, block_on, error};
+use howdah_hadoop_security::{Negotiator, kerberos};
+use howdah_http::{LazyClient, broken, read_body};
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, Method, StatusCode, Uri};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,7 +14,10 @@ const LONGEST_ANSWER: usize = 256 << 20;
 const CONNECTING: Duration = Duration::from_secs(10);
 const ANSWERING: Duration = Duration::from_secs(60);
 
-pub const NO_KERBEROS: &str = "this cluster demands Kerberos, which the YARN runner does not support yet";
+/// The protocol that one of Hadoop's `….http.policy` keys asks for.
+pub fn protocol(conf: &Configuration, policy_key: &str) -> Result<&'static str> {
+    Ok(if conf.get_or(policy_key, "")?.trim().eq_ignore_ascii_case("HTTPS_ONLY") { "https" } else { "http" })
+}
 
 pub enum Answer {
     Json(Value),
@@ -22,7 +26,9 @@ pub enum Answer {
 }
 
 pub struct Rest {
-    client: LazyClient,
+    for_http: LazyClient,
+    for_https: LazyClient,
+    negotiator: Negotiator,
     /// The caller's name, fit for a query.
     pub user: String,
     /// A server that guards against forged requests wants this header, with any value.
@@ -30,10 +36,12 @@ pub struct Rest {
 }
 
 impl Rest {
-    pub fn new(conf: &Configuration) -> Result<Self> {
+    pub fn new(conf: &Configuration, user: &str) -> Result<Self> {
         Ok(Self {
-            client: LazyClient::new(Reach::Cluster, CONNECTING),
-            user: utf8_percent_encode(&host::hadoop_user_name(), NON_ALPHANUMERIC).to_string(),
+            for_http: LazyClient::for_cluster(false, CONNECTING),
+            for_https: LazyClient::for_cluster(true, CONNECTING),
+            negotiator: Negotiator::default(),
+            user: utf8_percent_encode(user, NON_ALPHANUMERIC).to_string(),
             guard_header: conf
                 .get_or("yarn.resourcemanager.webapp.rest-csrf.custom-header", "X-XSRF-Header")?,
         })
@@ -42,7 +50,7 @@ impl Rest {
     /// An error that another try may mend is of the kind `Io`.
     pub fn call(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Answer> {
         let joint = if url.contains('?') { '&' } else { '?' };
-        let client = self.client.get()?;
+        let client = if url.starts_with("https:") { &self.for_https } else { &self.for_http }.get()?;
         let request = client
             .request(method, format!("{url}{joint}user.name={}", self.user))
             .header(ACCEPT, "application/json")
@@ -52,7 +60,7 @@ impl Rest {
             .build()
             .map_err(|cause| error!(Config, "cannot call {url}: {}", broken(cause)))?;
         let exchange = async {
-            let mut answer = client.execute(request).await.map_err(broken)?;
+            let mut answer = self.negotiator.send(client, request).await?;
             let body = read_body(&mut answer, LONGEST_ANSWER).await?;
             interpret(answer.status(), answer.headers(), &body)
         };
@@ -89,7 +97,7 @@ fn interpret(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Result<Ans
     };
     let message = format!("{} ({status})", without_stack(&message));
     Err(match status.as_u16() {
-        401 if headers.contains_key("www-authenticate") => error!(Unsupported, "{NO_KERBEROS}"),
+        403 if message.contains("GSSException") => kerberos::refusal(&message),
         401 | 403 => error!(PermissionDenied, "{message}"),
         404 => error!(NotFound, "{message}"),
         408 | 429 | 502..=504 => error!(Io, "{message}"),
@@ -144,8 +152,6 @@ mod tests {
 
     #[test]
     fn answers_that_the_test_cluster_never_gives_are_understood() {
-        let refusal = answer(401, ("WWW-Authenticate", "Negotiate"), "<html>").err().unwrap();
-        assert_eq!(refusal.to_string(), NO_KERBEROS);
         assert!(matches!(answer(200, ("Refresh", "3"), "This is standby RM."), Ok(Answer::Elsewhere(None))));
         assert_eq!(answer(200, ("Server", "other"), "<html>").err().unwrap().kind(), ErrorKind::Corrupt);
     }

@@ -9,6 +9,8 @@ use howdah_core::fs::FsPath;
 use howdah_core::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, TaskEvent, now};
 use howdah_core::protocol::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
 use howdah_core::{Configuration, Context, Result, async_trait};
+use howdah_hadoop_security::is_secure;
+use howdah_hadoop_security::tokens::RENEWER;
 
 use crate::cluster::Cluster;
 use crate::{hadoop_job, submission};
@@ -49,6 +51,9 @@ impl SubmissionProtocol for YarnRunner {
     }
 
     fn configure(&self, conf: &mut Configuration) -> Result<()> {
+        if is_secure(conf)? {
+            conf.set(RENEWER, self.0.manager.principal(conf)?);
+        }
         hadoop_job::configure(conf)
     }
 

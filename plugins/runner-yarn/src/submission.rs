@@ -5,7 +5,7 @@ use std::time::Duration;
 use howdah_core::commit::committer_for;
 use howdah_core::fs::{CreateOptions, FsPath};
 use howdah_core::job::{JobId, JobProfile, State, now};
-use howdah_core::{Cancel, Context, Error, Owner, Result, bail, host, keys};
+use howdah_core::{Cancel, Context, Error, Owner, Result, bail, keys};
 use serde_json::Value;
 
 use crate::cache::Cached;
@@ -31,7 +31,7 @@ fn both<A: Send, B>(
 fn profile_of(context: &Context) -> Result<JobProfile> {
     let (conf, mut profile) = (context.conf(), JobProfile::default());
     profile.name = conf.get_public(keys::JOB_NAME)?.unwrap_or_default();
-    (profile.user, profile.queue) = (host::hadoop_user_name(), conf.get_or(keys::QUEUE, "default")?);
+    (profile.user, profile.queue) = (conf.require(keys::USER)?, conf.get_or(keys::QUEUE, "default")?);
     profile.maps = conf.parse(keys::MAPS)?.unwrap_or_default();
     profile.reduces = conf.parse(keys::REDUCES)?.unwrap_or_default();
     profile.output = context.storage().qualify(&conf.require(keys::OUTPUT_DIR)?)?.to_string();
@@ -105,7 +105,7 @@ impl Cluster {
                 false => stage_pipes(&home, job, staging, &output),
             };
             let (_, mut request) = both(|| records.publish("start", &start), stage)?;
-            request::add_shuffle_secret(&mut request)?;
+            request::add_credentials(&mut request, context.conf())?;
             self.manager.submit(&request)?;
             self.await_placement(job)?;
             if !is_java && start.profile.maps + start.profile.reduces == 0 {

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use howdah_core::commit::SUCCESS;
 use howdah_core::fs::FsPath;
 use howdah_core::job::{
-    AttemptId, Failure, JobClient, JobId, JobProfile, JobStatus, Relay, State, now, warn,
+    AttemptId, Failure, JobClient, JobId, JobProfile, JobStatus, Relay, State, cancel_credentials, now, warn,
 };
-use howdah_core::protocol::{RetryPolicy, SubmissionProtocol};
+use howdah_core::protocol::{RetryPolicy, SubmissionProtocol, worker};
 use howdah_core::{
     Configuration, Context, Error, ErrorKind, Job, Registry, Result, bail, error, host, keys, stored,
 };
@@ -35,11 +35,19 @@ pub fn supervise_if_asked(registry: impl FnOnce() -> Result<Registry>) {
     }
 }
 
+fn read_order() -> Result<Order> {
+    let mut json = Vec::new();
+    io::stdin().read_to_end(&mut json)?;
+    let order: Order = stored::from_json(VERSION, &json)?;
+    worker::adopt_tokens(&order.secrets, &json).map(|()| order)
+}
+
 fn serve(duty: Duty, registry: impl FnOnce() -> Result<Registry>) -> Result<()> {
+    let order = read_order();
     // What the job's code prints must not get into the journal, and its children must not hold the lock.
     let mut journal = JournalWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     rustix::stdio::dup2_stdout(io::stderr())?;
-    let supervisor = registry().and_then(Supervisor::new);
+    let supervisor = order.and_then(|order| Supervisor::new(order, registry()?));
     match duty {
         Duty::Check => {
             journal.add([Entry::Checked(supervisor.and_then(|supervisor| supervisor.check()))])?;
@@ -55,6 +63,7 @@ fn serve(duty: Duty, registry: impl FnOnce() -> Result<Registry>) -> Result<()> 
             if let Some(staged) = &supervisor.order.staged_in {
                 supervisor.context.storage().delete(staged, true).unwrap_or_else(warn);
             }
+            cancel_credentials(&supervisor.context);
             journal.add([Entry::Ended { state, at: now(), failure }])?;
             // With its folder gone, nobody is left to read the journal.
             persist(|| if supervisor.order.folder.root().exists() { journal.flush() } else { Ok(()) });
@@ -88,10 +97,7 @@ fn configuration(order: &Order) -> Result<Configuration> {
 }
 
 impl Supervisor {
-    fn new(registry: Registry) -> Result<Self> {
-        let mut json = Vec::new();
-        io::stdin().read_to_end(&mut json)?;
-        let order: Order = stored::from_json(VERSION, &json)?;
+    fn new(order: Order, registry: Registry) -> Result<Self> {
         let conf = configuration(&order)?;
         // `-libjars` names files on the client's machine; their copies are among the shipped files.
         let mut own = conf.clone();

@@ -24,7 +24,7 @@ use crate::journal::ledger::Ledger;
 use crate::journal::{Journal, plan_of};
 use crate::machine::home::history_folder;
 use crate::staging::folder::{CONF_FILE, PLAN_FILE};
-use crate::{Cancel, Context, Owner, Result, error, host, keys, staging};
+use crate::{Cancel, Context, Owner, Result, error, keys, staging};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// A submitter on another machine that has not finished after this long is taken for dead.
@@ -78,15 +78,15 @@ impl Client {
     pub fn staging_area(&self) -> Result<FsPath> {
         let conf = self.context.conf();
         let storage = self.context.storage();
-        let user = host::hadoop_user_name();
         if conf.is_explicit(keys::STAGING_ROOT)? {
-            return Ok(storage.qualify(&conf.require(keys::STAGING_ROOT)?)?.join(&user).join(".staging"));
+            let root = storage.qualify(&conf.require(keys::STAGING_ROOT)?)?;
+            return Ok(root.join(&storage.user(&root)).join(".staging"));
         }
         let beside = match conf.get(keys::OUTPUT_DIR)? {
             Some(output) => storage.qualify(&output)?.join(".."),
             None => FsPath::local(&self.history)?,
         };
-        Ok(beside.join(&format!(".howdah-staging-{user}")))
+        Ok(beside.join(&format!(".howdah-staging-{}", storage.user(&beside))))
     }
 
     pub fn find(&self, job: &JobId) -> Result<Record> {

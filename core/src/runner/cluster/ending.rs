@@ -129,6 +129,12 @@ impl Ending {
     ///
     /// A node that cannot write there leaves only the summary behind, for the next client that asks.
     pub fn archive(&self, run: &Run) -> Result<()> {
+        let archived = self.move_home(run);
+        staging::credentials::cancel(&run.context);
+        archived
+    }
+
+    fn move_home(&self, run: &Run) -> Result<()> {
         let record = &run.record;
         if !record.is_at_home() {
             return self.remove_all_but_summary(run);

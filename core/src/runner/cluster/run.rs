@@ -133,7 +133,11 @@ pub(super) fn run_folder(staged: &FsPath, run: usize) -> FsPath {
 /// Reads a file, unless it is missing or still being written.
 fn read<T: DeserializeOwned>(storage: Storage<'_>, path: &FsPath) -> Result<Option<T>> {
     match storage.read(path).and_then(|json| stored::from_json(FORMAT_VERSION, &json).context(|| path)) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => Ok(None),
+        Err(error)
+            if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt | ErrorKind::Changed) =>
+        {
+            Ok(None)
+        }
         content => content.map(Some),
     }
 }
@@ -213,7 +217,8 @@ impl Run {
     /// The line for a worker's stdin. It may hold secrets.
     pub fn order(&self) -> Result<String> {
         let conf = self.conf();
-        let mut settings = BTreeMap::new();
+        let mut settings =
+            BTreeMap::from_iter(conf.get_raw(keys::TOKENS)?.map(|file| (keys::TOKENS.into(), file)));
         for key in if self.local_folder()?.is_none() { conf.keys()? } else { Vec::new() } {
             let value = conf.get_raw(&key)?.unwrap_or_default();
             if conf.is_explicit(&key)? && (value.len() <= LONGEST_SETTING || crate::conf::is_secret(&key)) {
@@ -321,8 +326,9 @@ impl Run {
         let number_of = |file: &FileStatus| file.path.name().strip_prefix("round-")?.parse::<usize>().ok();
         let number = files.iter().filter_map(number_of).max().unwrap_or(1);
         let files = self.list(&self.path(&format!("heartbeats-{number}")))?;
-        let heartbeats = files.iter().filter_map(|file| read(self.context.storage(), &file.path).transpose());
-        show(status, coordinator, &heartbeats.collect::<Result<Vec<_>>>()?);
+        // They are only for show, and a worker may be replacing its own just now.
+        let heartbeats = files.iter().filter_map(|file| read(self.context.storage(), &file.path).ok()?);
+        show(status, coordinator, &heartbeats.collect::<Vec<_>>());
         if !files.is_empty() || number > 1 || coordinator.live_attempts().next().is_some() {
             status.state = State::Running;
         }

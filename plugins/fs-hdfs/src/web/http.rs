@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use howdah_core::{Result, bail, error};
+use howdah_core::{Result, ResultExt, bail, error};
+use howdah_hadoop_security::Negotiator;
 use howdah_http::reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use howdah_http::reqwest::{Body, Method, Response, StatusCode, Url};
-use howdah_http::{LazyClient, Reach, broken, read_body};
+use howdah_http::{LazyClient, broken, read_body};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -14,7 +15,10 @@ use crate::exception;
 const LONGEST_JSON: usize = 256 << 20;
 
 #[derive(Clone)]
-pub struct Http(LazyClient);
+pub struct Http {
+    client: LazyClient,
+    negotiator: Negotiator,
+}
 
 #[derive(Deserialize)]
 struct Refusal {
@@ -31,13 +35,14 @@ struct RemoteException {
 }
 
 impl Http {
-    pub fn new(connect_timeout: Duration) -> Self {
-        Self(LazyClient::new(Reach::Cluster, connect_timeout))
+    pub fn new(has_tls: bool, connect_timeout: Duration) -> Self {
+        Self { client: LazyClient::for_cluster(has_tls, connect_timeout), negotiator: Negotiator::default() }
     }
 
     /// Gives an answer that is a success or a redirection. Errors never show the URL, which may hold a token.
     pub async fn send(&self, method: Method, url: &Url, body: Option<Body>) -> Result<Response> {
-        let mut request = self.0.get()?.request(method.clone(), url.clone());
+        let client = self.client.get()?;
+        let mut request = client.request(method.clone(), url.clone());
         if method == Method::PUT {
             request = request.header(CONTENT_TYPE, "application/octet-stream");
             request = match body {
@@ -45,8 +50,12 @@ impl Http {
                 None => request.header(CONTENT_LENGTH, 0),
             };
         }
-        let server = url.authority();
-        let answer = request.send().await.map_err(|cause| broken(cause).context(server))?;
+        let (server, request) = (url.authority(), request.build().map_err(broken)?);
+        let answer = match url.query_pairs().any(|(name, _)| name == "delegation") {
+            true => client.execute(request).await.map_err(broken),
+            false => self.negotiator.send(client, request).await,
+        };
+        let answer = answer.context(|| server)?;
         let status = answer.status();
         if status.is_success() || status == StatusCode::TEMPORARY_REDIRECT {
             return Ok(answer);
@@ -82,7 +91,7 @@ pub fn redirection(answer: &Response) -> Result<Option<Url>> {
         return Ok(None);
     }
     match answer.headers().get(LOCATION).and_then(|location| Url::parse(location.to_str().ok()?).ok()) {
-        Some(url) if url.scheme() == "http" => Ok(Some(url)),
-        _ => bail!(Unsupported, "the NameNode redirects to an address that is not plain HTTP"),
+        Some(url) if url.scheme() == answer.url().scheme() => Ok(Some(url)),
+        _ => bail!(Unsupported, "the NameNode redirects to an address that is not {}", answer.url().scheme()),
     }
 }

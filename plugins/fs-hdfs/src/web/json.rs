@@ -97,6 +97,12 @@ pub struct Block {
 }
 
 #[derive(Deserialize)]
+pub struct Renewed {
+    #[serde(rename = "long")]
+    pub end: u64,
+}
+
+#[derive(Deserialize)]
 pub struct Issued {
     #[serde(rename = "Token")]
     pub token: Option<EncodedToken>,

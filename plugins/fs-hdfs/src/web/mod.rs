@@ -13,6 +13,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use howdah_core::fs::{BlockLocation, FileStatus, FsPath};
 use howdah_core::{Error, Result, async_trait, bail, error};
+use howdah_hadoop_security::tokens::{self, Token};
 use howdah_http::reqwest::{Method, Response, Url};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -21,7 +22,6 @@ use self::http::Http;
 use self::transfer::{Download, Upload};
 use crate::connection::{Connection, NewFile, Sink, Source};
 use crate::settings::Settings;
-use crate::tokens::{RPC_KIND, Token};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
@@ -31,6 +31,7 @@ type Parameters<'a> = &'a [(&'a str, &'a str)];
 pub struct Web {
     settings: Arc<Settings>,
     http: Http,
+    protocol: &'static str,
     address: String,
     /// The parameter that says who asks.
     login: (&'static str, String),
@@ -39,15 +40,16 @@ pub struct Web {
 }
 
 impl Web {
-    pub fn new(settings: &Arc<Settings>, address: &str, token: Option<&Token>) -> Self {
+    pub fn new(settings: &Arc<Settings>, address: &str, has_tls: bool, token: Option<&Token>) -> Self {
         // Without security a web server ignores tokens, and would take the caller for its anonymous user.
         let login = match token.filter(|_| settings.is_secure) {
-            Some(token) => ("delegation", token.to_text()),
+            Some(token) => ("delegation", tokens::to_text(token)),
             None => ("user.name", settings.user.clone()),
         };
         Self {
             settings: settings.clone(),
-            http: Http::new(settings.timeout),
+            http: Http::new(has_tls, settings.timeout),
+            protocol: if has_tls { "https" } else { "http" },
             address: address.to_owned(),
             login,
             renames_strictly: Arc::default(),
@@ -62,7 +64,7 @@ impl Web {
         parameters: Parameters<'_>,
     ) -> Result<Response> {
         let path = utf8_percent_encode(path.path(), ESCAPED);
-        let mut url = format!("http://{}/webhdfs/v1{path}?op={operation}", self.address);
+        let mut url = format!("{}://{}/webhdfs/v1{path}?op={operation}", self.protocol, self.address);
         for (name, value) in parameters.iter().chain(&[(self.login.0, self.login.1.as_str())]) {
             write!(url, "&{name}={}", utf8_percent_encode(value, ESCAPED))?;
         }
@@ -90,14 +92,8 @@ impl Web {
         Ok(self.ask::<json::Described>(Method::GET, path, "GETFILESTATUS", &[]).await?.status.file_id)
     }
 
-    /// With `rpc_service`, the token is labelled so that RPC clients pick it.
-    pub async fn new_token(&self, renewer: &str, rpc_service: Option<&str>) -> Result<Token> {
-        let mut parameters = vec![("renewer", renewer)];
-        parameters.extend(rpc_service.into_iter().flat_map(|label| [("kind", RPC_KIND), ("service", label)]));
-        let root = FsPath::new("webhdfs", &self.address, "/");
-        let issued: json::Issued = self.ask(Method::GET, &root, "GETDELEGATIONTOKEN", &parameters).await?;
-        let Some(token) = issued.token else { bail!(Unsupported, "{} issues no tokens", self.address) };
-        Token::from_text(&token.text)
+    fn root(&self) -> FsPath {
+        FsPath::new("webhdfs", &self.address, "/")
     }
 
     /// Asks the NameNode where to send a new file.
@@ -182,5 +178,21 @@ impl Connection for Web {
 
     async fn set_mode(&self, path: &FsPath, mode: u32) -> Result<()> {
         self.send(Method::PUT, path, "SETPERMISSION", &[("permission", &format!("{mode:o}"))]).await.map(drop)
+    }
+
+    async fn new_token(&self, renewer: &str) -> Result<Option<Token>> {
+        let issued: json::Issued =
+            self.ask(Method::GET, &self.root(), "GETDELEGATIONTOKEN", &[("renewer", renewer)]).await?;
+        issued.token.map(|token| tokens::from_text(&token.text)).transpose()
+    }
+
+    async fn renew_token(&self, token: &Token) -> Result<u64> {
+        let named = [("token", &*tokens::to_text(token))];
+        Ok(self.ask::<json::Renewed>(Method::PUT, &self.root(), "RENEWDELEGATIONTOKEN", &named).await?.end)
+    }
+
+    async fn cancel_token(&self, token: &Token) -> Result<()> {
+        let named = [("token", &*tokens::to_text(token))];
+        self.send(Method::PUT, &self.root(), "CANCELDELEGATIONTOKEN", &named).await.map(drop)
     }
 }

@@ -111,6 +111,12 @@ impl Lookup<'_> {
             .then(|| of_kind("managed_identity", client)))
     }
 
+    fn has_login_of_az(&self) -> bool {
+        let folder =
+            self.sources.variable(&["AZURE_CONFIG_DIR"]).map(Into::into).or(self.sources.in_home(".azure"));
+        folder.is_some_and(|folder| folder.join("azureProfile.json").is_file())
+    }
+
     fn inherited(&self) -> Result<(Options, Vec<(String, String)>)> {
         let kinds =
             [("AccountKey", "access_key", ACCOUNT_KEY), ("SharedAccessSignature", "sas_token", SAS_TOKEN)];
@@ -133,11 +139,13 @@ impl Lookup<'_> {
             of_kind("workload_identity", identity.chain([file]))
         } else if self.sources.allows_metadata_service()? {
             of_kind("managed_identity", identity.chain(variable("identity_endpoint")))
+        } else if self.has_login_of_az() {
+            of_kind("azure_cli", [("use_azure_cli", "true".into())])
         } else {
             bail!(
                 Config,
                 "there are no credentials for {0}: set {ACCOUNT_KEY}.{0}, AZURE_STORAGE_KEY or \
-                 AZURE_STORAGE_CONNECTION_STRING; or set {METADATA_SERVICE}=true to use this machine's identity",
+                 AZURE_STORAGE_CONNECTION_STRING; or run `az login`; or set {METADATA_SERVICE}=true to use this machine's identity",
                 self.host
             )
         };

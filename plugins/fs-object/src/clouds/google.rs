@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use howdah_core::{Result, ResultExt, async_trait, bail, error};
-use object_store::gcp::{GoogleCloudStorage, GoogleCloudStorageBuilder};
+use object_store::StaticCredentialProvider;
+use object_store::gcp::{GcpCredential, GoogleCloudStorage, GoogleCloudStorageBuilder};
 use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
 
+use super::google_login::Login;
 use super::{Dialect, check_name, complete_on, remove_from, require_absent};
 use crate::bucket::{Bucket, UploadId};
 use crate::connection::Connection;
@@ -17,6 +19,8 @@ use crate::transport::{Transport, no_retries, parse_endpoint};
 
 const ROOT_URL: &str = "fs.gs.storage.root.url";
 const KEY_FILE: &str = "fs.gs.auth.service.account.json.keyfile";
+const ANONYMOUS: &str = "skip_signature";
+const LOGIN_FILE: &str = "application_credentials";
 
 struct Google(GoogleCloudStorage);
 
@@ -24,7 +28,7 @@ struct Google(GoogleCloudStorage);
 pub(super) fn credentials(sources: &Sources<'_>) -> Result<Option<(&'static str, String)>> {
     let kind = sources.key("fs.gs.auth.type")?.unwrap_or_default();
     if kind == "UNAUTHENTICATED" {
-        return Ok(Some(("skip_signature", "true".into())));
+        return Ok(Some((ANONYMOUS, "true".into())));
     }
     if let Some(file) =
         sources.key(KEY_FILE)?.or(sources.key("google.cloud.auth.service.account.json.keyfile")?)
@@ -37,7 +41,7 @@ pub(super) fn credentials(sources: &Sources<'_>) -> Result<Option<(&'static str,
     let login = sources.in_home(".config/gcloud/application_default_credentials.json");
     let login = login.filter(|file| file.is_file()).map(|file| file.display().to_string());
     if let Some(file) = sources.variable(&["GOOGLE_APPLICATION_CREDENTIALS"]).or(login) {
-        return Ok(Some(("application_credentials", file)));
+        return Ok(Some((LOGIN_FILE, file)));
     }
     if kind == "COMPUTE_ENGINE" || sources.allows_metadata_service()? {
         return Ok(None);
@@ -57,13 +61,22 @@ pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
     let url = sources.key(ROOT_URL)?.unwrap_or("https://storage.googleapis.com".into());
     let (url, tuning) =
         (parse_endpoint(&url).context(|| ROOT_URL)?, Tuning::new(sources.conf, "fs.gs.block.size")?);
-    let transport = Transport::new(&url, tuning.timeout, false)?;
+    let transport = Transport::new(&url, tuning.timeout, false)?.for_google();
     let mut builder = GoogleCloudStorageBuilder::new()
         .with_bucket_name(name)
         .with_base_url(&url)
         .with_retry(no_retries())
         .with_http_connector(transport.clone());
     if let Some((option, value)) = credentials(sources)? {
+        if option == ANONYMOUS {
+            // A write asks for credentials all the same, which would be those of the metadata service.
+            let none = StaticCredentialProvider::new(GcpCredential { bearer: String::new() });
+            builder = builder.with_credentials(Arc::new(none));
+        } else if option == LOGIN_FILE
+            && let Some(login) = Login::of_file(&value)?
+        {
+            builder = builder.with_credentials(login);
+        }
         builder = builder.with_config(option.parse().map_err(failure::of_store)?, value);
     }
     let store = builder.build().map_err(|cause| error!(Config, "{cause}"))?;

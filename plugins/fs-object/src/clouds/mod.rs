@@ -1,8 +1,11 @@
 //! What differs between the clouds: their settings, and a few of their calls.
 
+mod aws_login;
+mod aws_wire;
 pub mod azure;
 mod azure_settings;
 pub mod google;
+mod google_login;
 pub mod memory;
 pub mod s3;
 mod s3_settings;
@@ -27,6 +30,11 @@ pub type Cloud = fn(&Sources<'_>, &str) -> Result<Bucket>;
 #[async_trait]
 pub trait Dialect: Send + Sync {
     fn parts(&self) -> &dyn MultipartStore;
+
+    /// Secret settings for tasks on other machines, beside the bucket's `found_secrets`.
+    async fn lend(&self) -> Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
 
     /// The last component of a folder's marker. The usual, empty one gives a key that ends in a slash.
     fn marker_name(&self) -> &'static str {

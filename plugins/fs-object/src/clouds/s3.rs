@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use howdah_core::job::warn;
 use howdah_core::{Result, async_trait};
 use http::Method;
 use http::header::{HeaderMap, HeaderValue, IF_NONE_MATCH};
@@ -13,7 +14,8 @@ use object_store::multipart::MultipartStore;
 use object_store::path::Path;
 use object_store::signer::{SignedUrlOptions, Signer};
 
-use super::s3_settings::S3Settings;
+use super::aws_login::clock;
+use super::s3_settings::{Expiry, S3Settings, key_of_lent};
 use super::{Dialect, complete_on, remove_from};
 use crate::bucket::{Bucket, UploadId};
 use crate::connection::Connection;
@@ -25,6 +27,8 @@ use crate::transport::{Transport, no_retries};
 const SIGNED_FOR: Duration = Duration::from_secs(15 * 60);
 
 struct S3 {
+    name: String,
+    expiry: Expiry,
     store: AmazonS3,
     /// The same bucket, with every request made on the condition that its key is free.
     exclusive: AmazonS3,
@@ -48,6 +52,9 @@ pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
     for (option, value) in settings.options {
         builder = builder.with_config(option.parse().map_err(failure::of_store)?, value);
     }
+    if let Expiry::Replaced { login, .. } = &settings.expiry {
+        builder = builder.with_credentials(login.clone());
+    }
     let store = builder.clone().build().map_err(failure::of_store)?;
     let condition = HeaderMap::from_iter([(IF_NONE_MATCH, HeaderValue::from_static("*"))]);
     let exclusive = builder
@@ -56,7 +63,7 @@ pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
     let exclusive = exclusive.build().map_err(failure::of_store)?;
     Ok(Bucket {
         connection: Connection::new(Arc::new(store.clone()), Some(transport.clone()), tuning),
-        dialect: Box::new(S3 { store, exclusive, transport }),
+        dialect: Box::new(S3 { name: name.into(), expiry: settings.expiry, store, exclusive, transport }),
         found_secrets: settings.found_secrets,
     })
 }
@@ -65,6 +72,26 @@ pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
 impl Dialect for S3 {
     fn parts(&self) -> &dyn MultipartStore {
         &self.store
+    }
+
+    async fn lend(&self) -> Result<Vec<(String, String)>> {
+        let notice = |end: Option<String>, after: &str| {
+            let when = end.map_or("at a time that is not known".into(), |end| format!("at {end}"));
+            warn(format_args!("the job's keys for the bucket {} expire {when}; {after}", self.name));
+        };
+        match &self.expiry {
+            Expiry::None => {}
+            Expiry::Frozen(end) => notice(end.clone(), "its tasks fail after that"),
+            Expiry::Replaced { login, is_lent } => {
+                let keys = login.keys().await?;
+                if keys.are_temporary() && !is_lent {
+                    let after = format!("after that, its tasks need {} on their own machines", keys.source);
+                    notice(keys.end.map(clock), &after);
+                }
+                return Ok(vec![(key_of_lent(&self.name), serde_json::to_string(&keys)?)]);
+            }
+        }
+        Ok(Vec::new())
     }
 
     async fn page(&self, prefix: Option<&str>, options: PaginatedListOptions) -> Result<PaginatedListResult> {

@@ -1,10 +1,12 @@
 //! Finds a bucket's address and keys: in Hadoop's settings, then AWS's variables, then its profile files.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use howdah_core::{Result, ResultExt, bail, error};
 use ini::{Ini, ParseOption};
 
+use super::aws_login::{Keys, Login, Source};
 use super::check_name;
 use crate::failure::Advice;
 use crate::settings::{METADATA_SERVICE, Sources, header_safe};
@@ -16,8 +18,6 @@ const KEY_PARTS: [(&str, &str); 3] = [
     ("secret.key", "aws_secret_access_key"),
     ("session.token", "aws_session_token"),
 ];
-const WEB_IDENTITY: [&str; 4] =
-    ["aws_web_identity_token_file", "aws_role_arn", "aws_role_session_name", "aws_endpoint_url_sts"];
 const METADATA_ADDRESSES: [&str; 3] = [
     "aws_container_credentials_relative_uri",
     "aws_container_credentials_full_uri",
@@ -28,6 +28,30 @@ const CHECKSUM: &str = "create.checksum.algorithm";
 
 type Options = Vec<(&'static str, String)>;
 
+/// What becomes of a bucket's keys with time.
+#[derive(Default)]
+pub enum Expiry {
+    /// Nothing that is known here.
+    #[default]
+    None,
+    /// Temporary ones that nothing replaces, with their end if the environment tells it.
+    Frozen(Option<String>),
+    /// The login replaces them. It `is_lent` if it came with the job.
+    Replaced { login: Arc<Login>, is_lent: bool },
+}
+
+#[derive(Default)]
+struct Access {
+    options: Options,
+    found_secrets: Vec<(String, String)>,
+    expiry: Expiry,
+}
+
+/// The secret key under which a job holds the temporary keys that it was submitted with.
+pub fn key_of_lent(bucket: &str) -> String {
+    format!("howdah.object.s3.{bucket}.credentials")
+}
+
 pub struct S3Settings {
     /// The bucket's own URL.
     pub url: String,
@@ -35,6 +59,7 @@ pub struct S3Settings {
     /// Credentials and the like, under the names of `object_store`.
     pub options: Options,
     pub found_secrets: Vec<(String, String)>,
+    pub expiry: Expiry,
     pub block_size_key: String,
     pub advice: Advice,
 }
@@ -49,13 +74,13 @@ impl S3Settings {
         check_name("bucket", bucket)?;
         let lookup = Lookup { sources, bucket };
         let (url, region) = lookup.address()?;
-        let (mut options, found_secrets) = lookup.credentials()?;
+        let Access { mut options, found_secrets, expiry } = lookup.credentials(&region)?;
         options.extend(lookup.encryption()?);
         options.push(("request_payer", lookup.flag("requester.pays.enabled", false)?.to_string()));
         options.push(("disable_bulk_delete", (!lookup.flag("multiobjectdelete.enable", true)?).to_string()));
         options.extend(lookup.checksum()?);
         let (block_size_key, advice) = (lookup.key_for("block.size")?, lookup.advice()?);
-        Ok(Self { url, region, options, found_secrets, block_size_key, advice })
+        Ok(Self { url, region, options, found_secrets, expiry, block_size_key, advice })
     }
 }
 
@@ -96,8 +121,16 @@ impl Lookup<'_> {
         names.iter().filter_map(|&name| Some((name, self.variable(name)?))).collect()
     }
 
+    fn profile(&self) -> String {
+        self.sources.variable(&["AWS_PROFILE"]).unwrap_or("default".into())
+    }
+
+    fn profile_has(&self, names: &[&str]) -> Result<bool> {
+        names.iter().try_fold(false, |has, name| Ok(has || self.profile_value(name)?.is_some()))
+    }
+
     fn profile_value(&self, name: &str) -> Result<Option<String>> {
-        let profile = self.sources.variable(&["AWS_PROFILE"]).unwrap_or("default".into());
+        let profile = self.profile();
         let files = [("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"), ("AWS_CONFIG_FILE", ".aws/config")];
         for (variable, usual) in files {
             let path = self.variable(variable).map(PathBuf::from).or(self.sources.in_home(usual));
@@ -175,18 +208,19 @@ impl Lookup<'_> {
     }
 
     /// Gives no keys, which makes `object_store` ask a metadata service, only where the user has allowed that.
-    fn credentials(&self) -> Result<(Options, Vec<(String, String)>)> {
+    fn credentials(&self, region: &str) -> Result<Access> {
         let providers = self.get("aws.credentials.provider")?.unwrap_or_default();
         if providers.contains("AssumedRoleCredentialProvider") {
             bail!(
                 Unsupported,
-                "fs.s3a.aws.credentials.provider asks for an assumed role; give that role's keys instead"
+                "fs.s3a.aws.credentials.provider asks for an assumed role; name it in an AWS profile instead"
             );
         }
         let is_anonymous = providers.contains("AnonymousAWSCredentialsProvider");
+        let plain = |options| Access { options, ..Access::default() };
         let unsigned = || {
             let blank_keys = KEY_PARTS[..2].iter().map(|&(_, name)| (name, String::new()));
-            (blank_keys.chain([("skip_signature", "true".into())]).collect(), Vec::new())
+            plain(blank_keys.chain([("skip_signature", "true".into())]).collect())
         };
         if is_anonymous && !providers.contains(',') {
             return Ok(unsigned());
@@ -197,27 +231,16 @@ impl Lookup<'_> {
             false => self.get(tail),
         };
         if let Some(keys) = self.key_set("the fs.s3a settings", configured)? {
-            return Ok((keys, Vec::new()));
+            return Ok(plain(keys));
         }
-        let found = match self.key_set("the environment", |_, name| Ok(self.variable(name)))? {
-            None => self.key_set("the AWS profile", |_, name| self.profile_value(name))?,
-            keys => keys,
-        };
-        if let Some(keys) = found {
-            let secrets = KEY_PARTS
-                .iter()
-                .zip(&keys)
-                .map(|((tail, _), (_, value))| (self.own_key(tail), value.clone()));
-            return Ok((keys.clone(), secrets.collect()));
-        }
-        if self.variables(&WEB_IDENTITY[..2]).len() == 2 {
-            return Ok((self.variables(&WEB_IDENTITY), Vec::new()));
+        if let Some(access) = self.inherited(region)? {
+            return Ok(access);
         }
         let names_service = ["InstanceProfileCredentials", "IAMInstanceCredentials", "ContainerCredentials"];
         if self.sources.allows_metadata_service()?
             || names_service.iter().any(|name| providers.contains(name))
         {
-            return Ok((self.variables(&METADATA_ADDRESSES), Vec::new()));
+            return Ok(plain(self.variables(&METADATA_ADDRESSES)));
         }
         if is_anonymous {
             return Ok(unsigned());
@@ -225,9 +248,50 @@ impl Lookup<'_> {
         bail!(
             Config,
             "there are no keys for the bucket {}: set fs.s3a.access.key and fs.s3a.secret.key, or AWS_ACCESS_KEY_ID \
-             and AWS_SECRET_ACCESS_KEY; or set {METADATA_SERVICE}=true to use this machine's role",
+             and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; or set {METADATA_SERVICE}=true to use this machine's role",
             self.bucket
         )
+    }
+
+    /// What the job's submitter had, or else what AWS's own command would use here.
+    fn inherited(&self, region: &str) -> Result<Option<Access>> {
+        let by_login = |source, lent: Option<Keys>| {
+            let is_lent = lent.is_some();
+            let expiry = Expiry::Replaced { login: Login::shared(source, lent, region), is_lent };
+            Ok(Some(Access { expiry, ..Access::default() }))
+        };
+        let frozen = |options: Options| {
+            let named = KEY_PARTS.iter().zip(&options);
+            let found_secrets =
+                named.map(|((tail, _), (_, value))| (self.own_key(tail), value.clone())).collect();
+            let is_temporary = options.len() == KEY_PARTS.len();
+            let end = self.variable("AWS_CREDENTIAL_EXPIRATION");
+            let expiry = if is_temporary { Expiry::Frozen(end) } else { Expiry::None };
+            Ok(Some(Access { options, found_secrets, expiry }))
+        };
+        let key = key_of_lent(self.bucket);
+        if let Some(json) = self.sources.conf.get_raw(&key)? {
+            let lent: Keys =
+                serde_json::from_str(&json).map_err(|_| error!(Config, "{key} holds no keys"))?;
+            return by_login(lent.source.clone(), Some(lent));
+        }
+        if let Some(keys) = self.key_set("the environment", |_, name| Ok(self.variable(name)))? {
+            return frozen(keys);
+        }
+        // A tool that logs in for the user writes new temporary keys to the profile.
+        if self.profile_has(&["role_arn", "sso_account_id", "aws_session_token"])? {
+            return by_login(Source::Profile(self.profile()), None);
+        }
+        if let Some(keys) = self.key_set("the AWS profile", |_, name| self.profile_value(name))? {
+            return frozen(keys);
+        }
+        if self.profile_has(&["credential_process"])? {
+            return by_login(Source::Profile(self.profile()), None);
+        }
+        if self.variables(&["aws_web_identity_token_file", "aws_role_arn"]).len() == 2 {
+            return by_login(Source::WebIdentity, None);
+        }
+        Ok(None)
     }
 
     /// `object_store` has two of S3's algorithms, and a bucket that wants a checksum takes any.

@@ -1,0 +1,17 @@
+//! What the plugins for HDFS and YARN share of Hadoop's security. This crate is no plugin, and may change in any release.
+
+pub mod kerberos;
+mod negotiate;
+pub mod tokens;
+
+use howdah_core::{Configuration, Result};
+
+pub use self::negotiate::Negotiator;
+
+/// The key that says whether a cluster uses Kerberos.
+pub const AUTHENTICATION: &str = "hadoop.security.authentication";
+
+/// Whether the cluster uses Kerberos.
+pub fn is_secure(conf: &Configuration) -> Result<bool> {
+    Ok(!conf.get_or(AUTHENTICATION, "simple")?.trim().eq_ignore_ascii_case("simple"))
+}
