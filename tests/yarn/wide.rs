@@ -16,10 +16,13 @@ fn long_jobs_fit_the_memory_checks_and_outlive_a_node_and_a_manager() {
     let site = Site::new();
     site.put("in", &text(400_000));
     let job = "run sort -D howdah.split.share=4m -D mapreduce.job.reduces=2 @/in @/out";
-    let id = job_of(&site.ok(job));
-    let events = site.ok(&format!("job -events {id}")).stdout;
-    assert!(!events.contains("FAILED"), "{events}");
+    site.ok(job);
     site.assert_as_local(job);
+    for node in ["nodemanager", "node2"] {
+        let log = std::fs::read_to_string(home().join(format!("logs/{node}.log"))).unwrap();
+        assert!(log.contains("Virtual memory check enabled: true"));
+        assert_eq!(log.lines().find(|line| line.contains("memory limit")), None);
+    }
 
     let site = Site::new();
     site.put("in", &text(4000));

@@ -8,6 +8,9 @@ use crate::manager::Size;
 /// What a JVM takes beside its heap, in megabytes.
 const JVM_OVERHEAD: u64 = 128;
 
+/// A JVM reserves 1 GiB for classes otherwise, which YARN counts against a container's virtual memory.
+pub const SMALL_CLASS_SPACE: &str = "-XX:CompressedClassSpaceSize=128m";
+
 /// The keys that size one kind of container.
 pub struct Role {
     memory: &'static str,
@@ -71,6 +74,7 @@ pub fn shrink_jvms(conf: &Configuration, hadoop: &mut Configuration) -> Result<(
         let mut words: Vec<&str> = given.split(' ').filter(|word| !sizes_heap(word)).collect();
         // A JVM refuses two collectors.
         words.extend((!given.contains("GC") && !admin.contains("GC")).then_some("-XX:+UseSerialGC"));
+        words.extend((!given.contains("CompressedClassSpaceSize")).then_some(SMALL_CLASS_SPACE));
         hadoop
             .set(&key, format!("{} -XX:TieredStopAtLevel=1 -Xmx{}m", words.join(" "), heap_megabytes(size)));
     }

@@ -124,7 +124,7 @@ impl HadoopJob {
         set_unless_set(conf, "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", 250)?;
         // Maps are short, and an early reducer would sit in a container that they could use.
         set_unless_set(conf, "mapreduce.job.reduce.slowstart.completedmaps", 0.8)?;
-        let lean_master = "-Xmx1024m -XX:TieredStopAtLevel=1";
+        let lean_master = format!("-Xmx1024m -XX:TieredStopAtLevel=1 {}", containers::SMALL_CLASS_SPACE);
         set_unless_set(conf, "yarn.app.mapreduce.am.command-opts", lean_master)?;
         files.extend(cache::shipped(context, staging)?.into_iter().chain(job.for_master.clone()));
         cache::announce(conf, &files);
