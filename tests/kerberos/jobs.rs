@@ -152,3 +152,19 @@ fn yarn_takes_the_tokens_renews_them_and_cancels_them() {
     let log = std::fs::read_to_string(of_cluster("logs/resourcemanager.log")).unwrap();
     assert!(log.matches("Renewed delegation-token").count() >= 2 && log.contains("renewer=yarn"));
 }
+
+#[test]
+#[ignore = "needs a KDC and YARN"]
+fn yarn_leaves_a_users_own_token_alive() {
+    let sandbox = furnished();
+    let mut fetch = sandbox.program(of_cluster("bin/hadoop-java"));
+    fetch.args(["org.apache.hadoop.hdfs.tools.DelegationTokenFetcher", "--renewer", "yarn", "own"]);
+    with_ticket(&sandbox, fetch).exits(0);
+    let (job, _) = slow_job(&sandbox, MAIN, 0);
+    let job = job.replace("-reducer cat", "-numReduceTasks 0 -tokenCacheFile own");
+
+    ok(&sandbox, &format!("{job} -D mapreduce.framework.name=yarn -D howdah.worker.binary={HOWDAH}"));
+    let log = || std::fs::read_to_string(of_cluster("logs/resourcemanager.log")).unwrap();
+    eventually("the manager lets go of the token", || log().contains("Did not cancel"));
+    sandbox.ok("fs -tokenCacheFile own -ls /");
+}

@@ -5,10 +5,10 @@ use std::process::Command;
 
 use crate::support::{Ran, Sandbox};
 
-/// The default file system, with YARN. Its transfers are encrypted with AES.
+/// The default file system, with YARN. It has `dfs.encrypt.data.transfer`.
 pub const MAIN: &str = "hdfs://localhost:20020";
 pub const MAIN_WEB: &str = "swebhdfs://localhost:21871";
-/// Its tokens lapse after six seconds, and SASL itself encrypts its transfers.
+/// Its tokens lapse after six seconds, and it has `dfs.data.transfer.protection` alone.
 pub const BRIEF: &str = "hdfs://localhost:21020";
 pub const BRIEF_WEB: &str = "swebhdfs://localhost:22871";
 

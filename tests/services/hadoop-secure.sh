@@ -18,6 +18,7 @@ KEYS
 dfs.block.access.token.enable=true
 dfs.http.policy=HTTPS_ONLY
 dfs.data.transfer.protection=privacy
+dfs.encrypt.data.transfer.cipher.suites=AES/CTR/NoPadding
 dfs.namenode.delegation.token.renew-interval=$1
 dfs.namenode.https-address=localhost:$((19871 + offset))
 dfs.namenode.kerberos.principal=hdfs/localhost@HOWDAH.TEST
@@ -55,13 +56,6 @@ KEYS
   kinit -kt "$kdc/services.keytab" hdfs/localhost
   login=(--negotiate -u :)
   name_node=https://localhost:$((19871 + offset))
-}
-
-encrypt_with_aes() {
-  amend hdfs-site.xml <<KEYS
-dfs.encrypt.data.transfer=true
-dfs.encrypt.data.transfer.cipher.suites=AES/CTR/NoPadding
-KEYS
 }
 
 # Anyone may make folders in the root, as on the cluster without Kerberos, where the tests are the superuser.

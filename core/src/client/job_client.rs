@@ -155,8 +155,12 @@ impl JobClient {
         );
         credentials::collect(&planning, &mut conf, &splits, [&output, folder.path()], needs.ships_files)?;
         let context = self.context.with_conf(conf);
-        self.hand_in(&context, &id, folder, splits, &output)
-            .inspect_err(|_| credentials::cancel(&context))?;
+        self.hand_in(&context, &id, folder, splits, &output).inspect_err(|error| {
+            // If only its answer was lost, the runner has the job.
+            if error.kind() != ErrorKind::Io {
+                credentials::cancel(&context);
+            }
+        })?;
         Ok((id, context))
     }
 

@@ -33,6 +33,10 @@ pub(crate) fn reopen(
     let mut conf = old.clone();
     // What they named is among the originals.
     [keys::FILES, keys::ARCHIVES, keys::LIBJARS].iter().for_each(|key| conf.unset(key));
+    let at_hand = base.conf().secrets()?;
+    for key in old.secrets()?.keys().filter(|key| is_fetched(key) && !at_hand.contains_key(*key)) {
+        conf.unset(key);
+    }
     for key in base.conf().keys()?.iter().filter(|key| base.conf().is_overlaid(key)) {
         conf.set(key, base.conf().get_raw(key)?.unwrap_or_default());
     }
@@ -54,7 +58,9 @@ pub(crate) fn reopen(
         Code::of(&context)?.without_newcomers(old_code, |name| shipped.iter().any(|item| item.name == name));
     let is_code_changed = check_code(old_code, &code, is_same_mapper)?;
     let given = context.conf().secrets()?;
-    if let Some(missing) = secrets.iter().find(|name| !given.contains_key(*name)) {
+    // Storage may be reached by other means now, and says so itself if it cannot be.
+    let is_for_storage = |name: &str| is_fetched(name) || name.starts_with("fs.");
+    if let Some(missing) = secrets.iter().find(|name| !given.contains_key(*name) && !is_for_storage(name)) {
         bail!(Config, "secrets are not kept, so give this one again: -D {missing}=…");
     }
     check_output(&context, &kept.folder)?;
@@ -73,6 +79,11 @@ pub(crate) fn reopen(
     };
     let context = hand_back().inspect_err(|_| drop(ledger.suspend()))?;
     Ok((client, context))
+}
+
+/// Whether a secret is one that each submission fetches anew.
+fn is_fetched(key: &str) -> bool {
+    key == keys::TOKENS || ["howdah.hdfs.", "howdah.object."].iter().any(|start| key.starts_with(start))
 }
 
 /// `base`, with the plugins that the job was started with, as they are now.

@@ -9,7 +9,6 @@ use howdah_hadoop_security::tokens::{self, Credentials, Terms, Token};
 
 use crate::address::{self, NameNodes};
 
-const FILE_VARIABLE: &str = "HADOOP_TOKEN_FILE_LOCATION";
 const RPC_KIND: &str = "HDFS_DELEGATION_TOKEN";
 /// `hdfs-native` passes over a token that is this close to its end.
 const LAST_MILLISECONDS: u64 = 60_000;
@@ -67,7 +66,7 @@ fn read_file(path: &Path) -> Result<Credentials> {
 
 /// The file that the environment names, as it does in a worker or a YARN container.
 fn file_of_process() -> Result<Option<Credentials>> {
-    let path = std::env::var_os(FILE_VARIABLE).filter(|path| !path.is_empty());
+    let path = std::env::var_os(tokens::FILE_VARIABLE).filter(|path| !path.is_empty());
     path.map(|path| read_file(&PathBuf::from(path))).transpose()
 }
 

@@ -10,6 +10,17 @@ use howdah_core::{Configuration, Result, ResultExt, bail, error, keys};
 /// Names who renews and cancels the tokens that are fetched for a job, if that is not Howdah.
 pub const RENEWER: &str = "howdah.hdfs.renewer";
 
+/// Names the token file of a process.
+pub const FILE_VARIABLE: &str = "HADOOP_TOKEN_FILE_LOCATION";
+
+/// Whether a job that has not been submitted has tokens already, which are the user's to keep.
+pub fn are_given(conf: &Configuration) -> Result<bool> {
+    let holds_tokens = |key: &String| key == keys::TOKENS || key.starts_with("howdah.hdfs.cluster.");
+    Ok(std::env::var_os(FILE_VARIABLE).is_some_and(|path| !path.is_empty())
+        || conf.get_raw(keys::TOKEN_FILE)?.is_some()
+        || conf.secrets()?.keys().any(holds_tokens))
+}
+
 /// Reads the form that Hadoop puts in URLs.
 pub fn from_text(text: &str) -> Result<Token> {
     let bytes = URL_SAFE_NO_PAD.decode(text.trim()).map_err(|_| error!(Corrupt, "it is not a token"))?;

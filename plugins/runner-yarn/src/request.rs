@@ -14,6 +14,7 @@ use crate::cache::{Cached, uri};
 use crate::containers::MASTER;
 use crate::manager::application_id;
 
+pub const CANCELS_TOKENS: &str = "mapreduce.job.complete.cancel.delegation.tokens";
 const PRIORITY: &str = "mapreduce.job.priority";
 const PRIORITIES: [&str; 6] = ["DEFAULT", "VERY_LOW", "LOW", "NORMAL", "HIGH", "VERY_HIGH"];
 
@@ -127,6 +128,7 @@ pub fn build(conf: &Configuration, job: &JobId, files: &[Cached], has_framework:
         "max-app-attempts": conf.parse::<u32>("mapreduce.am.max-attempts")?.unwrap_or(2),
         "app-node-label-expression": conf.get("mapreduce.job.node-label-expression")?,
         "am-container-node-label-expression": conf.get("mapreduce.job.am.node-label-expression")?,
+        "cancel-tokens-when-complete": conf.flag(CANCELS_TOKENS, true)?,
         "resource": { "memory": size.megabytes, "vCores": size.cores },
         "am-container-spec": {
             "commands": { "command": command(conf)? },

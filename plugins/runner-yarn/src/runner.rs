@@ -10,9 +10,10 @@ use howdah_core::job::{AttemptLog, ClusterStatus, Counters, JobId, JobStatus, Ta
 use howdah_core::protocol::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
 use howdah_core::{Configuration, Context, Result, async_trait};
 use howdah_hadoop_security::is_secure;
-use howdah_hadoop_security::tokens::RENEWER;
+use howdah_hadoop_security::tokens::{self, RENEWER};
 
 use crate::cluster::Cluster;
+use crate::request::CANCELS_TOKENS;
 use crate::{hadoop_job, submission};
 
 #[derive(Clone)]
@@ -53,6 +54,9 @@ impl SubmissionProtocol for YarnRunner {
     fn configure(&self, conf: &mut Configuration) -> Result<()> {
         if is_secure(conf)? {
             conf.set(RENEWER, self.0.manager.principal(conf)?);
+            if tokens::are_given(conf)? && conf.get_raw(CANCELS_TOKENS)?.is_none() {
+                conf.set(CANCELS_TOKENS, false);
+            }
         }
         hadoop_job::configure(conf)
     }

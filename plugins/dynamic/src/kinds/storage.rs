@@ -52,6 +52,9 @@ impl Serve for Arc<dyn FileSystem> {
             b"block-locations" => call.put_json(&block_on(self.block_locations(&path.json()?))?),
             b"stamp" => call.put_json(&block_on(self.stamp(&path.json()?))?),
             b"credentials" => call.put_json(&block_on(self.credentials(&path.path()?))?),
+            b"renew-credentials" => call.put_json(&block_on(self.renew_credentials(&path.path()?))?),
+            b"cancel-credentials" => block_on(self.cancel_credentials(&path.path()?)),
+            b"user" => call.put_json(&self.user(&path.path()?)),
             b"uploads" if self.uploads().is_some() => call.put_object(ServedUploads(self.clone())),
             b"local-path" => call.put(self.local_path(&path.path()?).as_deref()),
             _ => call.unknown(),
@@ -121,6 +124,18 @@ impl FileSystem for StorageProxy {
 
     async fn credentials(&self, path: &FsPath) -> Result<Vec<(String, String)>> {
         self.object.json_or_default("credentials", args![path])
+    }
+
+    async fn renew_credentials(&self, path: &FsPath) -> Result<Option<u64>> {
+        self.object.json_or_default("renew-credentials", args![path])
+    }
+
+    async fn cancel_credentials(&self, path: &FsPath) -> Result<()> {
+        self.object.try_ask("cancel-credentials", args![path], |_| Ok(())).map(drop)
+    }
+
+    fn user(&self, path: &FsPath) -> Option<String> {
+        self.object.json_or_default("user", args![path]).ok()?
     }
 
     fn uploads(&self) -> Option<&dyn Uploads> {

@@ -30,9 +30,11 @@ const MARGIN: Duration = Duration::from_secs(300);
 /// Keys that name no end may still be replaced in their file.
 const UNKNOWN_LIFE: Duration = Duration::from_secs(600);
 
+/// A source, and the id of the keys that were lent from it.
+type Name = (Source, Option<String>);
+
 /// One for each source, as a process opens a bucket many times and a login may ask the user.
-static LOGINS: parking_lot::Mutex<BTreeMap<(Source, Option<String>), Arc<Login>>> =
-    parking_lot::Mutex::new(BTreeMap::new());
+static LOGINS: parking_lot::Mutex<BTreeMap<Name, Arc<Login>>> = parking_lot::Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Source {
@@ -104,6 +106,9 @@ impl Login {
     /// `lent` are the keys that a job was submitted with.
     pub fn shared(source: Source, lent: Option<Keys>, region: &str) -> Arc<Self> {
         let name = (source.clone(), lent.as_ref().map(|keys| keys.id.clone()));
+        // With no end to go by, a task would soon swap the submitter's keys for those of its own machine.
+        let lent =
+            lent.map(|keys| if keys.end.is_none() { Keys { replace_at: u64::MAX, ..keys } } else { keys });
         let new = || Arc::new(Self { source, region: region.into(), keys: lent.into() });
         LOGINS.lock().entry(name).or_insert_with(new).clone()
     }

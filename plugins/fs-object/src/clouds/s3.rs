@@ -75,18 +75,19 @@ impl Dialect for S3 {
     }
 
     async fn lend(&self) -> Result<Vec<(String, String)>> {
+        let failing = "its tasks fail after that";
         let notice = |end: Option<String>, after: &str| {
             let when = end.map_or("at a time that is not known".into(), |end| format!("at {end}"));
             warn(format_args!("the job's keys for the bucket {} expire {when}; {after}", self.name));
         };
         match &self.expiry {
             Expiry::None => {}
-            Expiry::Frozen(end) => notice(end.clone(), "its tasks fail after that"),
+            Expiry::Frozen(end) => notice(end.clone(), failing),
             Expiry::Replaced { login, is_lent } => {
                 let keys = login.keys().await?;
                 if keys.are_temporary() && !is_lent {
                     let after = format!("after that, its tasks need {} on their own machines", keys.source);
-                    notice(keys.end.map(clock), &after);
+                    notice(keys.end.map(clock), if keys.end.is_some() { &after } else { failing });
                 }
                 return Ok(vec![(key_of_lent(&self.name), serde_json::to_string(&keys)?)]);
             }

@@ -279,7 +279,8 @@ impl Lookup<'_> {
             return frozen(keys);
         }
         // A tool that logs in for the user writes new temporary keys to the profile.
-        if self.profile_has(&["role_arn", "sso_account_id", "aws_session_token"])? {
+        let asks_for_code = self.profile_has(&["mfa_serial"])?;
+        if !asks_for_code && self.profile_has(&["role_arn", "sso_account_id", "aws_session_token"])? {
             return by_login(Source::Profile(self.profile()), None);
         }
         if let Some(keys) = self.key_set("the AWS profile", |_, name| self.profile_value(name))? {
@@ -290,6 +291,14 @@ impl Lookup<'_> {
         }
         if self.variables(&["aws_web_identity_token_file", "aws_role_arn"]).len() == 2 {
             return by_login(Source::WebIdentity, None);
+        }
+        if asks_for_code && self.sources.variable(&["AWS_PROFILE"]).is_some() {
+            bail!(
+                Unsupported,
+                "the AWS profile `{}` has mfa_serial, and Howdah cannot ask for a code; run \
+                 `eval \"$(aws configure export-credentials --format env)\"` first",
+                self.profile()
+            );
         }
         Ok(None)
     }

@@ -116,6 +116,11 @@ fn keys_come_whole_from_the_nearest_source() -> Result<()> {
     assert_eq!(keys_of(&s3(&format!("HOME={}", home.path().display()))?), ["a", "b/+="]);
     let work = s3(&format!("HOME={} AWS_PROFILE=work", home.path().display()))?;
     assert_eq!((keys_of(&work), &*work.region), (vec!["c", "d"], "eu-north-1"));
+    std::fs::write(home.path().join(".aws/config"), "[profile guarded]\nrole_arn=r\nmfa_serial=m\n")?;
+    refuses(
+        s3(&format!("HOME={} AWS_PROFILE=guarded", home.path().display())),
+        &["mfa_serial", "export-credentials"],
+    );
     Ok(())
 }
 
