@@ -2,7 +2,6 @@
 
 use std::sync::mpsc;
 
-use howdah::fs::CreateOptions;
 use howdah::testing::{check_committer, check_file_system};
 use howdah::{ErrorKind, Result};
 
