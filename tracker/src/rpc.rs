@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use howdah_core::job::{JobId, State};
+use howdah_core::job::{JobId, State, TaskEvent};
 use howdah_core::protocol::PROTOCOL_VERSION;
 use howdah_core::{Error, ErrorKind, Result, bail, error};
 use howdah_runner_rpc::refusal::{refuse, refuse_as};
@@ -72,6 +72,15 @@ async fn next_part(messages: &mut Streaming<wire::SubmitRequest>) -> Result<Part
 }
 
 impl Calls {
+    async fn events<M: From<TaskEvent> + 'static>(
+        &self,
+        request: Request<wire::EventsRequest>,
+    ) -> Reply<Messages<M>> {
+        let first = request.get_ref().first;
+        let request = request.map(|request| JobRef { id: request.id });
+        self.about(request, move |tracker, job| tracker.store.events(job.number, first).map(streamed)).await
+    }
+
     pub fn new(tracker: Arc<Tracker>) -> Self {
         Self { tracker, submissions: Arc::new(Semaphore::new(SUBMISSIONS_AT_ONCE)) }
     }
@@ -197,9 +206,7 @@ impl tracker_server::Tracker for Calls {
     }
 
     async fn task_events(&self, request: Request<wire::EventsRequest>) -> Reply<Self::TaskEventsStream> {
-        let first = request.get_ref().first;
-        let request = request.map(|request| JobRef { id: request.id });
-        self.about(request, move |tracker, job| tracker.store.events(job.number, first).map(streamed)).await
+        self.events(request).await
     }
 
     async fn counters(&self, request: Request<JobRef>) -> Reply<wire::CounterList> {
@@ -265,6 +272,12 @@ impl tracker_server::Tracker for Calls {
 
 #[howdah_core::async_trait]
 impl attempts_server::Attempts for Calls {
+    type EndedStream = Messages<wire::EndedAttempt>;
+
+    async fn ended(&self, request: Request<wire::EventsRequest>) -> Reply<Self::EndedStream> {
+        self.events(request).await
+    }
+
     async fn running(&self, request: Request<JobRef>) -> Reply<wire::RunningAttempts> {
         self.about(request, |tracker, job| {
             let attempts = tracker.shown(job.status).running.into_iter().map(Into::into).collect();

@@ -254,7 +254,16 @@ impl SubmissionProtocol for RpcRunner {
 
     async fn task_events(&self, job: &JobId, from: usize) -> Result<Vec<TaskEvent>> {
         let request = wire::EventsRequest { id: job.to_string(), first: from as u64 };
-        self.line.collect(self.stub().task_events(request)).await
+        let ended = async {
+            match self.attempts.clone().ended(request.clone()).await {
+                Err(refusal) if refusal.code() == Code::Unimplemented => Ok(None),
+                reply => reply.map(Some),
+            }
+        };
+        match self.line.wait(ended).await? {
+            Some(reply) => self.line.collect(async { Ok(reply) }).await,
+            None => self.line.collect(self.stub().task_events(request)).await,
+        }
     }
 
     async fn counters(&self, job: &JobId) -> Result<Counters> {

@@ -144,17 +144,9 @@ impl TryFrom<wire::JobStatus> for JobStatus {
 }
 
 impl From<TaskEvent> for wire::TaskEvent {
-    fn from(TaskEvent { attempt, state, started, finished, message, cause, figures, .. }: TaskEvent) -> Self {
+    fn from(TaskEvent { attempt, state, started, finished, message, cause, .. }: TaskEvent) -> Self {
         let (attempt, state) = (attempt.to_string(), number_of(state));
-        Self {
-            attempt,
-            state,
-            started,
-            finished,
-            message,
-            cause: cause.map(Into::into),
-            figures: figures.and_then(|own| serde_json::to_string(&own).ok()),
-        }
+        Self { attempt, state, started, finished, message, cause: cause.map(Into::into) }
     }
 }
 
@@ -165,6 +157,22 @@ impl TryFrom<wire::TaskEvent> for TaskEvent {
         let mut event = Self::new(sent.attempt.parse()?, state_of(sent.state())?, sent.started);
         (event.finished, event.message, event.cause) =
             (sent.finished, sent.message, sent.cause.map(error_of));
+        Ok(event)
+    }
+}
+
+impl From<TaskEvent> for wire::EndedAttempt {
+    fn from(mut event: TaskEvent) -> Self {
+        let figures = event.figures.take().and_then(|own| serde_json::to_string(&own).ok());
+        Self { event: Some(event.into()), figures }
+    }
+}
+
+impl TryFrom<wire::EndedAttempt> for TaskEvent {
+    type Error = Error;
+
+    fn try_from(sent: wire::EndedAttempt) -> Result<Self> {
+        let mut event = Self::try_from(sent.event.unwrap_or_default())?;
         event.figures = sent.figures.and_then(|json| serde_json::from_str(&json).ok());
         Ok(event)
     }
