@@ -35,6 +35,20 @@ fn a_keytab_needs_no_kinit() {
     run(&sandbox, &format!("fs -mkdir {folder}/c")).exits(1).says(&["Permission denied", "user=reader"]);
 }
 
+#[test]
+#[ignore = "needs a KDC"]
+fn overwrite_spares_the_staging_area_of_the_tickets_user() {
+    let (sandbox, folder) = (furnished(), format!("{MAIN}{}", new_folder()));
+    let kept = format!("{folder}/stage/reader/.staging/kept");
+    ok(sandbox.write("in", "a\n"), &format!("fs -mkdir -p {kept}"));
+    ok(&sandbox, &format!("fs -put in {folder}"));
+    let job = format!(
+        "run wordcount -D mapreduce.jobtracker.staging.root.dir={folder}/stage -overwrite {folder}/in"
+    );
+    run(&sandbox, &format!("{job} {kept}")).says(&["the staging area"]);
+    assert_eq!(ok(&sandbox, &format!("fs -ls {kept}")).stdout, "");
+}
+
 /// One command for HDFS's own protocol, one for its web server, and one for YARN's.
 fn commands() -> [String; 3] {
     [

@@ -8,9 +8,10 @@ use crate::contracts::committer::committer_for;
 use crate::format::{Source, list_input};
 use crate::fs::{FsPath, Spared, check_removable};
 use crate::machine::home::{history_folder, home};
+use crate::staging::area_below;
 use crate::staging::folder::{CLIENT_FOLDER, point_at_originals};
 use crate::staging::shipping::Shipped;
-use crate::{Configuration, Context, Result, ResultExt, bail, host, keys};
+use crate::{Configuration, Context, Result, ResultExt, bail, keys};
 
 /// Refuses an output that is taken, or that `-overwrite` must not replace.
 pub(crate) fn check(context: &Context) -> Result<FsPath> {
@@ -60,7 +61,10 @@ impl Spared {
             spared.add_with_contents("the history", FsPath::local(folder)?);
         }
         let staging = conf.require(keys::STAGING_ROOT)?;
-        spared.add("the staging area", staging_area(&staging.parse().or_else(|_| FsPath::local(&staging))?));
+        spared.add(
+            "the staging area",
+            area_below(context, &staging.parse().or_else(|_| FsPath::local(&staging))?),
+        );
         for folder in conf.list(keys::LOCAL_DIR)? {
             spared.add_local("the scratch folder", Path::new(&folder));
         }
@@ -81,7 +85,7 @@ impl Spared {
         spared.add("the working folder", storage.qualify(".")?);
         if context.conf().is_explicit(keys::STAGING_ROOT)? {
             let root = storage.qualify(&context.conf().require(keys::STAGING_ROOT)?)?;
-            spared.add_with_contents("the staging area", staging_area(&root));
+            spared.add_with_contents("the staging area", area_below(context, &root));
         }
         spared.add_shipped(context)?;
         spared.add_named_files(context)?;
@@ -150,10 +154,6 @@ impl Spared {
 fn started_in(conf: &Configuration) -> Result<PathBuf> {
     let staged = conf.get_raw(CLIENT_FOLDER)?.map(PathBuf::from);
     Ok(staged.or_else(|| std::env::current_dir().ok()).unwrap_or_else(|| "/".into()))
-}
-
-fn staging_area(root: &FsPath) -> FsPath {
-    root.join(&host::hadoop_user_name()).join(".staging")
 }
 
 /// `HADOOP_CONF_DIR`, and each file that sets a key. A staged job remembers them as its keys' sources.

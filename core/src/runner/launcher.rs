@@ -22,7 +22,7 @@ use crate::engine::handle::Monitor;
 use crate::engine::staged::StagedJob;
 use crate::fs::FsPath;
 use crate::journal::ledger::Ledger;
-use crate::{Context, Result, ResultExt, host, keys, resources};
+use crate::{Context, Result, ResultExt, host, keys, resources, staging};
 
 /// How often the history is read for a job that another process runs.
 const HISTORY_INTERVAL: Duration = Duration::from_millis(200);
@@ -105,7 +105,7 @@ impl SubmissionProtocol for LaunchingRunner {
             Some(_) => self.context.storage().qualify(&root)?,
             None => FsPath::local(root)?,
         };
-        Ok(root.join(&self.context.storage().user(&root)).join(".staging"))
+        Ok(staging::area_below(&self.context, &root))
     }
 
     async fn queue_admins(&self, _queue: &str) -> Result<String> {

@@ -64,6 +64,11 @@ impl Drop for StagingFolder<'_> {
     }
 }
 
+/// The user's own staging area below `root`.
+pub(crate) fn area_below(context: &Context, root: &FsPath) -> FsPath {
+    root.join(&context.storage().user(root)).join(".staging")
+}
+
 /// Removes a job's staging folder, and the area around it if that is then empty.
 pub fn remove(context: &Context, folder: &FsPath) -> Result<()> {
     context.storage().delete(folder, true)?;

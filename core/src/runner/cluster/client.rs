@@ -80,7 +80,7 @@ impl Client {
         let storage = self.context.storage();
         if conf.is_explicit(keys::STAGING_ROOT)? {
             let root = storage.qualify(&conf.require(keys::STAGING_ROOT)?)?;
-            return Ok(root.join(&storage.user(&root)).join(".staging"));
+            return Ok(staging::area_below(&self.context, &root));
         }
         let beside = match conf.get(keys::OUTPUT_DIR)? {
             Some(output) => storage.qualify(&output)?.join(".."),
