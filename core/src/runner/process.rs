@@ -13,7 +13,7 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 #[doc(hidden)]
-pub use super::token_file::adopt_tokens;
+pub use super::token_file::{TOKEN_FILE_VARIABLE, adopt_tokens, again_with_tokens};
 use crate::attempt::run::{TaskReport, TaskRequest};
 use crate::contracts::committer::CommitMessage;
 use crate::engine::handle::Monitor;

@@ -12,7 +12,15 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::{Result, ResultExt, keys};
 
-const VARIABLE: &str = "HADOOP_TOKEN_FILE_LOCATION";
+/// Where Hadoop's clients look for the name of a token file.
+pub const TOKEN_FILE_VARIABLE: &str = "HADOOP_TOKEN_FILE_LOCATION";
+
+/// This very command with the token file at `path`, since a process cannot safely change its own environment.
+pub fn again_with_tokens(path: &str) -> Result<Command> {
+    let (mut command, mut words) = (Command::new(env::current_exe()?), env::args_os());
+    command.arg0(words.next().unwrap_or_default()).args(words).env(TOKEN_FILE_VARIABLE, path);
+    Ok(command)
+}
 
 /// In memory, so that no secret is left on a node's disk.
 fn file_of(content: &[u8], flags: MemfdFlags) -> Result<File> {
@@ -22,7 +30,7 @@ fn file_of(content: &[u8], flags: MemfdFlags) -> Result<File> {
     Ok(file)
 }
 
-/// If `settings` hold tokens, starts this process afresh with them, as it cannot safely change its own environment.
+/// If `settings` hold tokens, starts this process afresh with them.
 ///
 /// `order` is what it has read on stdin, and will find there again.
 pub fn adopt_tokens(settings: &BTreeMap<String, String>, order: &[u8]) -> Result<()> {
@@ -34,12 +42,11 @@ pub fn adopt_tokens(settings: &BTreeMap<String, String>, order: &[u8]) -> Result
             && fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() == tokens.len() as u64)
             && fs::read(path).is_ok_and(|content| content == tokens)
     };
-    if env::var(VARIABLE).is_ok_and(|path| holds_them(&path)) {
+    if env::var(TOKEN_FILE_VARIABLE).is_ok_and(|path| holds_them(&path)) {
         return Ok(());
     }
-    let (file, mut words) = (file_of(&tokens, MemfdFlags::empty())?, env::args_os());
-    let mut command = Command::new(env::current_exe()?);
-    command.arg0(words.next().unwrap_or_default()).args(words).stdin(file_of(order, MemfdFlags::CLOEXEC)?);
-    Err(command.env(VARIABLE, format!("{own_files}{}", file.as_raw_fd())).exec())
+    let file = file_of(&tokens, MemfdFlags::empty())?;
+    let mut command = again_with_tokens(&format!("{own_files}{}", file.as_raw_fd()))?;
+    Err(command.stdin(file_of(order, MemfdFlags::CLOEXEC)?).exec())
         .context(|| "cannot start again with the job's tokens")
 }

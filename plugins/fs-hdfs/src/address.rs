@@ -4,6 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use howdah_core::fs::FsPath;
 use howdah_core::{Configuration, Result, bail, error};
+use howdah_hadoop_security::is_https_only;
 
 pub const RPC_ADDRESS: &str = "dfs.namenode.rpc-address";
 const HTTP_ADDRESS: &str = "dfs.namenode.http-address";
@@ -29,7 +30,7 @@ impl NameNodes {
     pub fn of(conf: &Configuration, path: &FsPath) -> Result<Self> {
         let (authority, is_web) = (path.authority(), path.scheme() != "hdfs");
         let has_tls = match path.scheme() {
-            "hdfs" => conf.get_or("dfs.http.policy", "")?.trim().eq_ignore_ascii_case("HTTPS_ONLY"),
+            "hdfs" => is_https_only(conf, "dfs.http.policy")?,
             scheme => scheme == "swebhdfs",
         };
         let (web_key, web_port) =

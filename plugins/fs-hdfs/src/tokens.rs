@@ -1,6 +1,6 @@
 //! Finding the delegation token for a cluster.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use howdah_core::fs::FsPath;
 use howdah_core::job::now;
@@ -64,10 +64,8 @@ fn read_file(path: &Path) -> Result<Credentials> {
     bytes.and_then(|bytes| tokens::from_file(&bytes)).context(|| format!("the token file {}", path.display()))
 }
 
-/// The file that the environment names, as it does in a worker or a YARN container.
 fn file_of_process() -> Result<Option<Credentials>> {
-    let path = std::env::var_os(tokens::FILE_VARIABLE).filter(|path| !path.is_empty());
-    path.map(|path| read_file(&PathBuf::from(path))).transpose()
+    tokens::path_of_process().map(|path| read_file(&path)).transpose()
 }
 
 pub fn of_process(nodes: &NameNodes) -> Result<Option<Token>> {
@@ -157,6 +155,7 @@ mod tests {
     #[test]
     fn a_file_that_is_cut_short_is_an_error() {
         let file = file_with("ha-hdfs:one", i64::MAX);
+        // Without its last byte alone, it still holds every token.
         (0..file.len() - 1).for_each(|len| assert!(chosen(&file[..len], "one").is_err(), "{len}"));
     }
 }

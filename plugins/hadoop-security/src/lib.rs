@@ -15,3 +15,8 @@ pub const AUTHENTICATION: &str = "hadoop.security.authentication";
 pub fn is_secure(conf: &Configuration) -> Result<bool> {
     Ok(!conf.get_or(AUTHENTICATION, "simple")?.trim().eq_ignore_ascii_case("simple"))
 }
+
+/// Whether one of Hadoop's `….http.policy` keys leaves only HTTPS.
+pub fn is_https_only(conf: &Configuration, policy_key: &str) -> Result<bool> {
+    Ok(conf.get_or(policy_key, "")?.trim().eq_ignore_ascii_case("HTTPS_ONLY"))
+}

@@ -1,22 +1,27 @@
 //! Delegation tokens, in the forms that Hadoop gives them.
 
+use std::path::PathBuf;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use hadoop_native::security::user::SerializedFormat;
 pub use hadoop_native::security::user::{Credentials, Token};
+use howdah_core::protocol::worker::TOKEN_FILE_VARIABLE;
 use howdah_core::record::wire::{read_string, read_vlong, write_string};
 use howdah_core::{Configuration, Result, ResultExt, bail, error, keys};
 
 /// Names who renews and cancels the tokens that are fetched for a job, if that is not Howdah.
 pub const RENEWER: &str = "howdah.hdfs.renewer";
 
-/// Names the token file of a process.
-pub const FILE_VARIABLE: &str = "HADOOP_TOKEN_FILE_LOCATION";
+/// The token file that the environment names, as it does in a worker or a YARN container.
+pub fn path_of_process() -> Option<PathBuf> {
+    std::env::var_os(TOKEN_FILE_VARIABLE).filter(|path| !path.is_empty()).map(Into::into)
+}
 
 /// Whether a job that has not been submitted has tokens already, which are the user's to keep.
 pub fn are_given(conf: &Configuration) -> Result<bool> {
     let holds_tokens = |key: &String| key == keys::TOKENS || key.starts_with("howdah.hdfs.cluster.");
-    Ok(std::env::var_os(FILE_VARIABLE).is_some_and(|path| !path.is_empty())
+    Ok(path_of_process().is_some()
         || conf.get_raw(keys::TOKEN_FILE)?.is_some()
         || conf.secrets()?.keys().any(holds_tokens))
 }

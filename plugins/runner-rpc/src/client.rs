@@ -70,6 +70,20 @@ impl Line {
         self.wait(reply).await.map(Response::into_inner)
     }
 
+    /// None from a tracker of a release that lacks the call.
+    async fn call_if_served<T>(
+        &self,
+        reply: impl Future<Output = Result<Response<T>, Status>>,
+    ) -> Result<Option<T>> {
+        let served = async {
+            match reply.await {
+                Err(refusal) if refusal.code() == Code::Unimplemented => Ok(None),
+                reply => reply.map(|reply| Some(reply.into_inner())),
+            }
+        };
+        self.wait(served).await
+    }
+
     fn read<M: Send + 'static>(self, messages: Streaming<M>) -> BoxStream<'static, Result<M>> {
         let next = async |(line, mut messages): (Self, Streaming<M>)| {
             Ok(line.wait(messages.message()).await?.map(|message| (message, (line, messages))))
@@ -234,14 +248,9 @@ impl SubmissionProtocol for RpcRunner {
     async fn status(&self, job: &JobId) -> Result<JobStatus> {
         let mut status: JobStatus = self.line.call(self.stub().status(named(job))).await?.try_into()?;
         if status.state == State::Running {
-            let running = async {
-                match self.attempts.clone().running(named(job)).await {
-                    Err(refusal) if refusal.code() == Code::Unimplemented => Ok(Vec::new()),
-                    reply => reply.map(|reply| reply.into_inner().attempts),
-                }
-            };
+            let running = self.line.call_if_served(self.attempts.clone().running(named(job))).await?;
             status.running =
-                self.line.wait(running).await?.into_iter().map(running_of).collect::<Result<_>>()?;
+                running.unwrap_or_default().attempts.into_iter().map(running_of).collect::<Result<_>>()?;
         }
         Ok(status)
     }
@@ -254,14 +263,8 @@ impl SubmissionProtocol for RpcRunner {
 
     async fn task_events(&self, job: &JobId, from: usize) -> Result<Vec<TaskEvent>> {
         let request = wire::EventsRequest { id: job.to_string(), first: from as u64 };
-        let ended = async {
-            match self.attempts.clone().ended(request.clone()).await {
-                Err(refusal) if refusal.code() == Code::Unimplemented => Ok(None),
-                reply => reply.map(Some),
-            }
-        };
-        match self.line.wait(ended).await? {
-            Some(reply) => self.line.collect(async { Ok(reply) }).await,
+        match self.line.call_if_served(self.attempts.clone().ended(request.clone())).await? {
+            Some(ended) => self.line.collect(async { Ok(Response::new(ended)) }).await,
             None => self.line.collect(self.stub().task_events(request)).await,
         }
     }

@@ -2,10 +2,11 @@
 
 use howdah_core::job::{Counters, State, TaskEvent, TaskId};
 use howdah_core::{Configuration, Result, ResultExt, error};
+use howdah_hadoop_security::is_https_only;
 use serde_json::Value;
 
 use crate::manager::Application;
-use crate::rest::{Rest, items, number, protocol, text, unwrapped, without_stack};
+use crate::rest::{Rest, items, number, text, unwrapped, without_stack};
 
 const HISTORY_ADDRESS: &str = "mapreduce.jobhistory.webapp.address";
 const HISTORY_HTTPS_ADDRESS: &str = "mapreduce.jobhistory.webapp.https.address";
@@ -19,11 +20,10 @@ impl<'a> JobService<'a> {
     pub fn of(rest: &'a Rest, conf: &Configuration, app: &Application) -> Result<Self> {
         let root = match &app.url {
             Some(proxy) if app.state == State::Running => format!("{}/ws/v1", proxy.trim_end_matches('/')),
-            _ => {
-                let protocol = protocol(conf, "mapreduce.jobhistory.http.policy")?;
-                let key = if protocol == "https" { HISTORY_HTTPS_ADDRESS } else { HISTORY_ADDRESS };
-                format!("{protocol}://{}/ws/v1/history", conf.require(key)?.trim())
+            _ if is_https_only(conf, "mapreduce.jobhistory.http.policy")? => {
+                format!("https://{}/ws/v1/history", conf.require(HISTORY_HTTPS_ADDRESS)?.trim())
             }
+            _ => format!("http://{}/ws/v1/history", conf.require(HISTORY_ADDRESS)?.trim()),
         };
         Ok(Self { rest, url: format!("{root}/mapreduce/jobs/{}", app.job) })
     }

@@ -5,11 +5,12 @@ use std::time::Duration;
 use howdah_core::job::{JobId, State, warn};
 use howdah_core::protocol::RetryPolicy;
 use howdah_core::{Cancel, Configuration, Error, ErrorKind, Result, bail, error, keys};
+use howdah_hadoop_security::is_https_only;
 use http::Method;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::rest::{self, Answer, Rest, items, number, text, unwrapped, without_stack};
+use crate::rest::{Answer, Rest, items, number, text, unwrapped, without_stack};
 
 const WEB_ADDRESS: &str = "yarn.resourcemanager.webapp.address";
 const HTTPS_ADDRESS: &str = "yarn.resourcemanager.webapp.https.address";
@@ -117,9 +118,10 @@ fn addresses(conf: &Configuration, web_key: &str, usual_port: &str) -> Result<Ve
 
 impl Manager {
     pub fn new(conf: &Configuration, user: &str) -> Result<Self> {
-        let protocol = rest::protocol(conf, "yarn.http.policy")?;
-        let (web_key, port) =
-            if protocol == "https" { (HTTPS_ADDRESS, "8090") } else { (WEB_ADDRESS, "8088") };
+        let (protocol, web_key, port) = match is_https_only(conf, "yarn.http.policy")? {
+            true => ("https", HTTPS_ADDRESS, "8090"),
+            false => ("http", WEB_ADDRESS, "8088"),
+        };
         let addresses = addresses(conf, web_key, port)?;
         if addresses.is_empty() {
             bail!(Config, "no ResourceManager is named: set HADOOP_CONF_DIR, or {web_key}");

@@ -14,11 +14,6 @@ const LONGEST_ANSWER: usize = 256 << 20;
 const CONNECTING: Duration = Duration::from_secs(10);
 const ANSWERING: Duration = Duration::from_secs(60);
 
-/// The protocol that one of Hadoop's `….http.policy` keys asks for.
-pub fn protocol(conf: &Configuration, policy_key: &str) -> Result<&'static str> {
-    Ok(if conf.get_or(policy_key, "")?.trim().eq_ignore_ascii_case("HTTPS_ONLY") { "https" } else { "http" })
-}
-
 pub enum Answer {
     Json(Value),
     /// The server does not serve the call itself, and may name the `host:port` that does.
