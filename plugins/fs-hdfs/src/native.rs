@@ -40,6 +40,9 @@ const REPORT_DELAY: Duration = Duration::from_millis(10);
 
 /// A client that has written renews its leases for as long as the process lives, so all jobs share it.
 static WRITING_CLIENTS: Mutex<BTreeMap<Recipe, Client>> = Mutex::new(BTreeMap::new());
+/// A client that may use Kerberos is kept too. If it were dropped as the process ends, another thread would close its
+/// login while MIT's library shuts down, which aborts the process.
+static SECURE_CLIENTS: Mutex<BTreeMap<Recipe, Client>> = Mutex::new(BTreeMap::new());
 
 /// All that a client is made from.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,6 +85,20 @@ impl Recipe {
         Ok(Self { service: nodes.service.clone(), addresses, user, conf })
     }
 
+    /// The one that `kept` has for this recipe, which is made if need be.
+    fn client_in(
+        &self,
+        kept: &Mutex<BTreeMap<Self, Client>>,
+        turn: usize,
+        failovers: Option<usize>,
+    ) -> Result<Client> {
+        let mut clients = kept.lock();
+        if !clients.contains_key(self) {
+            clients.insert(self.clone(), self.client(turn, failovers)?);
+        }
+        Ok(clients[self].clone())
+    }
+
     /// A client that starts with another NameNode on each turn.
     fn client(&self, turn: usize, failovers: Option<usize>) -> Result<Client> {
         let mut conf = self.conf.clone();
@@ -114,21 +131,19 @@ impl Native {
     pub fn new(recipe: &Recipe, turn: usize) -> Result<Self> {
         if turn > 0 {
             WRITING_CLIENTS.lock().remove(recipe);
+            SECURE_CLIENTS.lock().remove(recipe);
         }
-        Ok(Self {
-            recipe: recipe.clone(),
-            turn,
-            client: recipe.client(turn, Some(recipe.addresses.len() - 1))?,
-        })
+        let failovers = Some(recipe.addresses.len() - 1);
+        let client = match recipe.user {
+            None => recipe.client_in(&SECURE_CLIENTS, turn, failovers)?,
+            Some(_) => recipe.client(turn, failovers)?,
+        };
+        Ok(Self { recipe: recipe.clone(), turn, client })
     }
 
     /// The calls that a writer makes cannot be repeated from outside, so its client waits out a failover itself.
     fn writing_client(&self) -> Result<Client> {
-        let mut clients = WRITING_CLIENTS.lock();
-        if !clients.contains_key(&self.recipe) {
-            clients.insert(self.recipe.clone(), self.recipe.client(self.turn, None)?);
-        }
-        Ok(clients[&self.recipe].clone())
+        self.recipe.client_in(&WRITING_CLIENTS, self.turn, None)
     }
 }
 
