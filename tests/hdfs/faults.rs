@@ -12,7 +12,7 @@ use crate::detour::{Detour, loopback};
 use crate::jobs::HeldJob;
 use crate::support::dying::kill_at_each_step;
 use crate::support::proxy::{Fault, Proxy};
-use crate::support::{Ran, Sandbox, eventually};
+use crate::support::{Ran, Sandbox};
 
 /// Strikes every `period`th request, `times` times.
 fn strike(proxy: &Proxy, fault: Fault, period: usize, times: usize) {
@@ -137,20 +137,15 @@ fn a_broken_write_is_tried_again_or_fails_the_job() {
         failed.exits(1).says(&["cannot write", "part-00000"]);
         assert!(!site.exists("out") && !site.exists(".out.howdah"));
 
+        let waiting = site.sandbox.path("waiting");
+        let attempts = move || waiting.metadata().map_or(0, |file| file.len());
         let job = HeldJob::start(&site, &site.path(NATIVE, "in"), &site.path(&detour.root, "out"), "");
-        let ran = std::thread::scope(|scope| {
-            scope.spawn(|| {
-                eventually("a second attempt starts", || {
-                    let area = site.path(NATIVE, ".out.howdah");
-                    let files = site.context.storage().list_files(&area, |_| true).unwrap_or_default();
-                    files.iter().any(|file| file.path.path().ends_with("_1/part-00000"))
-                        || !site.exists(".out.howdah")
-                });
-                detour.data_node.set(|_| Fault::None);
-            });
-            job.release(&site)
-        });
-        ran.exits(0);
+        let so_far = attempts.clone();
+        detour
+            .data_node
+            .set(move |_| if so_far() < 2 { Fault::ResetRequestAfter(30_000) } else { Fault::None });
+        job.release(&site).exits(0);
+        assert!(attempts() > 1);
         assert_copied(&site, &wanted);
     }
 }

@@ -9,6 +9,8 @@ use crate::detour::Detour;
 use crate::support::{Ran, eventually};
 
 /// A streaming job whose mapper waits, after its first line, for the file `go`.
+///
+/// Each attempt adds a byte to the file `waiting`.
 pub struct HeldJob(std::thread::JoinHandle<Ran>);
 
 impl HeldJob {
@@ -16,7 +18,7 @@ impl HeldJob {
         let [waiting, go] = ["waiting", "go"].map(|name| site.sandbox.path(name));
         [&waiting, &go].into_iter().for_each(|file| drop(std::fs::remove_file(file)));
         let script = format!(
-            "#!/bin/sh\nread -r line; echo \"$line\"; touch {}\n\
+            "#!/bin/sh\nread -r line; echo >> {}; echo \"$line\"\n\
              while [ -e {0} ] && [ ! -e {} ]; do sleep 0.05; done; exec cat\n",
             waiting.display(),
             go.display()
