@@ -30,6 +30,8 @@ use howdah_fs_object as _;
 use howdah_hadoop_lib as _;
 use howdah_jobs as _;
 use howdah_python as _;
+#[cfg(feature = "kubernetes")]
+use howdah_runner_kubernetes as _;
 use howdah_runner_local as _;
 #[cfg(feature = "tracker")]
 use howdah_runner_rpc as _;

@@ -1,5 +1,6 @@
 //! The `howdah` command.
 
 fn main() -> std::process::ExitCode {
+    howdah::protocol::worker::mark_as_stock();
     howdah::main()
 }

@@ -17,6 +17,7 @@ class Sample:
     peak_bytes: int
     stolen_seconds: float
     server_cpu_seconds: float = 0
+    requests: int = 0
 
 
 def warm(folder: Path) -> None:

@@ -17,19 +17,24 @@ KEYS = {
 }
 
 
+def site_file(space: Workspace, exports: str) -> None:
+    """Writes the settings that reach the MinIO whose start printed `exports`."""
+    exported = dict(word.split("=", 1) for word in shlex.split(exports) if "=" in word)
+    settings = {key: exported[name] for name, key in KEYS.items()} | {"fs.s3a.connection.ssl.enabled": "false"}
+    properties = "".join(f'<property name="{key}" value="{value}"/>' for key, value in settings.items())
+    (space.scratch / "minio-site.xml").write_text(f"<configuration>{properties}</configuration>")
+
+
 def wordcount_minio(space: Workspace) -> Row:
-    home, site = space.data / "minio", space.scratch / "minio-site.xml"
-    settings: Command = ["-conf", site, "-D", "fs.s3a.connection.ssl.enabled=false"]
+    home = space.data / "minio"
+    settings: Command = ["-conf", space.scratch / "minio-site.xml"]
     fs: Command = [space.howdah, "fs", *settings]
     text, output = "s3a://howdah/text", "s3a://howdah/output"
 
     @contextmanager
     def running() -> Iterator[None]:
         try:
-            words = shlex.split(call(SERVICE, "start", home, "minio"))
-            exported = dict(word.split("=", 1) for word in words if "=" in word)
-            properties = (f'<property name="{KEYS[n]}" value="{exported[n]}"/>' for n in KEYS)
-            site.write_text(f"<configuration>{''.join(properties)}</configuration>")
+            site_file(space, call(SERVICE, "start", home, "minio"))
             call(*fs, "-put", space.data / "text", text)
             yield
         finally:

@@ -9,6 +9,7 @@ from .events import EVENT_ROWS
 from .flows import FLOW_ROWS
 from .hdfs import HDFS_ROWS
 from .jobs import stock_job, streaming_job
+from .kubernetes import KUBERNETES_ROWS
 from .loaded import LOADED_ROWS
 from .object_store import wordcount_minio
 from .peers import DUCKDB, GNU_SORT, HADOOP, SHELL, SPARK, duckdb, hadoop, pipeline, spark
@@ -144,6 +145,7 @@ ROWS: dict[str, Callable[[Workspace], Row]] = {
     **EVENT_ROWS,
     **FLOW_ROWS,
     **HDFS_ROWS,
+    **KUBERNETES_ROWS,
     **LOADED_ROWS,
     **PYTHON_ROWS,
     **SKEW_ROWS,

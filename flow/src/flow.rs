@@ -10,7 +10,7 @@ use howdah_core::{Context, Error, ErrorKind, Job, Result, ResultExt, bail, error
 use crate::cache::Cache;
 use crate::code::{Halves, Search};
 use crate::graph::{Graph, shipped_name};
-use crate::node::Node;
+use crate::node::{Node, Origin};
 use crate::plan::{Order, Plan, Verdict};
 use crate::report::{Fate, Report, StepReport};
 use crate::settings::shared_parts;
@@ -73,7 +73,8 @@ impl Flow {
         if !client.hosts_jobs() {
             bail!(
                 Unsupported,
-                "on this runner a flow needs its client to stay; Slurm and a tracker let it leave"
+                "on this runner a flow needs its client to stay; Slurm and a tracker let it leave, and so does \
+                 Kubernetes with howdah.kubernetes.flow-account"
             );
         }
         self.is_up_to_date(&context, &order)?;
@@ -182,6 +183,7 @@ impl Order {
             let is_fused = needed.iter().any(|&index| graph.nodes[index].fused().any(|fused| fused == step));
             goals.extend(Some(graph.index_of(step)?).filter(|_| !is_fused));
         }
+        graph.nodes.iter().try_for_each(|node| check_reach(context, client, node).context(|| &node.place))?;
         if client.shares_no_files() {
             let shipping = graph
                 .nodes
@@ -203,6 +205,7 @@ impl Order {
                 cache
             }
         };
+        client.check_reach("cache", &cache.root)?;
         Ok(Self {
             flow: flow.into(),
             id: digest::of(&(flow, FsPath::local(".").ok().filter(|_| !flow.starts_with('/'))))?,
@@ -217,6 +220,15 @@ impl Order {
             shared: shared_parts(context)?,
         })
     }
+}
+
+fn check_reach(context: &Context, client: &JobClient, node: &Node) -> Result<()> {
+    for feed in &node.feeds {
+        if let Origin::Files(pattern) = &feed.origin {
+            client.check_reach("input", &context.storage().qualify_pattern(pattern)?)?;
+        }
+    }
+    node.output.iter().try_for_each(|output| client.check_reach("output", output))
 }
 
 /// Where tasks do not see the working folder, the files in it that a step's code names go with them.

@@ -48,9 +48,10 @@ pub type Parts = BTreeMap<String, Digest>;
 
 /// A job's code can read any key, so one that is not known to be harmless counts.
 pub fn matters(context: &Context, key: &str) -> bool {
-    // What a runner does before a task starts, such as loading a module, is code.
+    // What a runner does before a task starts, such as loading a module or an image, is code.
     let is_runners = |(runner, rest): (&str, &str)| {
-        rest != "setup" && context.registry().find::<dyn SubmissionProtocol>(runner).is_some()
+        !["image", "setup"].contains(&rest)
+            && context.registry().find::<dyn SubmissionProtocol>(runner).is_some()
     };
     let is_harmless = is_neutral(key)
         || NEUTRAL_FAMILIES.iter().any(|family| key.starts_with(family))

@@ -41,8 +41,8 @@ def configure(
 ) -> AbstractContextManager[None]:
     """Sets how later actions run. In a `with` statement, the settings last until the block ends.
 
-    `runner` is "local", "slurm", "yarn", or a tracker's "host:port". `conf` holds keys as for `-D`, such as
-    {"howdah.memory": "2g"}. They add to those of earlier calls, and the value None takes one away.
+    `runner` is "local", "kubernetes", "slurm", "yarn", or a tracker's "host:port". `conf` holds keys as for
+    `-D`, such as {"howdah.memory": "2g"}. They add to those of earlier calls, and None takes one away.
     """
     global _current
     before = _current

@@ -35,7 +35,7 @@ pub fn run(context: &Context, words: &[String], output: Output) -> Result<()> {
         ["-h" | "-help" | "--help", ..] => output.report(&USAGE, USAGE),
         ["--clean" | "-clean", "--older-than", age] => clean(context, &older_than(context, age)?, output),
         ["--clean" | "-clean", ref ids @ ..] if !ids.is_empty() => {
-            let find = |text: &&str| KeptJob::find(context.conf(), &resolve(context, text)?);
+            let find = |text: &&str| KeptJob::seek(context, &resolve(context, text)?);
             clean(context, &ids.iter().map(find).collect::<Result<Vec<_>>>()?, output)
         }
         [id, ..] if !id.starts_with('-') => resume(context, &resolve(context, id)?, &words[1..], output),

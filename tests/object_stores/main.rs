@@ -20,5 +20,6 @@ mod secrets;
 mod server;
 mod services;
 mod shell;
+#[path = "../support/store.rs"]
 mod store;
 mod web;

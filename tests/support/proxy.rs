@@ -52,8 +52,13 @@ struct Exchange {
 impl Proxy {
     /// Listens on a free port and passes everything on to `server`.
     pub fn start(server: SocketAddr) -> Self {
+        Self::start_on(Ipv4Addr::LOCALHOST, server)
+    }
+
+    /// The same on an address of a test's own network namespace.
+    pub fn start_on(address: Ipv4Addr, server: SocketAddr) -> Self {
         assert!(server.ip().is_loopback(), "{server} is not on loopback");
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let listener = TcpListener::bind((address, 0)).unwrap();
         let shared = Arc::new(Shared {
             rule: Mutex::new(Box::new(|_| Fault::None)),
             requests: Mutex::default(),

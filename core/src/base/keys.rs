@@ -93,6 +93,8 @@ pub const LOG_LINES: &str = "howdah.log-lines";
 pub const MOUNTS: &str = "howdah.fs.mounts";
 /// The program that workers run, as their machines see it. Nothing is shipped in its place.
 pub const WORKER_BINARY: &str = "howdah.worker.binary";
+/// Whether a cluster's workers reach buckets under an identity of their own, so that no keys travel to them.
+pub const WORKLOAD_IDENTITY: &str = "howdah.workload-identity";
 /// Whether submission only describes what it would hand to the cluster.
 pub const DRY_RUN: &str = "howdah.dry-run";
 /// Whether finished tasks are kept on storage, for `howdah resume`.
@@ -195,6 +197,7 @@ pub(crate) const OWN: &[&str] = &[
     LOG_LINES,
     MOUNTS,
     WORKER_BINARY,
+    WORKLOAD_IDENTITY,
     DRY_RUN,
     RESUME,
     RESUME_MAX_AGE,

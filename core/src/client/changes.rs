@@ -33,6 +33,7 @@ const NEUTRAL_KEYS: &[&str] = &[
     keys::THREADS,
     keys::TOKEN_FILE,
     keys::WORKER_BINARY,
+    keys::WORKLOAD_IDENTITY,
     "howdah.history.*",
     "howdah.resume*",
     "mapreduce.job.counters.max",

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::program::JobProgram;
 use crate::fs::{FileStatus, FsPath, ReadOptions};
 use crate::journal::fingerprint::{Code, Piece};
-use crate::staging::folder::CLIENT_FOLDER;
+use crate::staging::folder::{CLIENT_FOLDER, SEES_NO_DISK};
 use crate::staging::shipping::Shipped;
 use crate::{Context, Result, keys, staging};
 
@@ -51,7 +51,10 @@ impl Code {
             .map(|item| (item.name, item.path))
             .collect();
         let folder = conf.get_raw(CLIENT_FOLDER)?.map(PathBuf::from).unwrap_or_default();
-        for command in ingredients.map_commands.iter().chain(&ingredients.reduce_commands) {
+        // Such tasks run this machine's programs only if they are shipped.
+        let is_apart = conf.flag(SEES_NO_DISK, false)?;
+        let commands = ingredients.map_commands.iter().chain(&ingredients.reduce_commands);
+        for command in commands.filter(|_| !is_apart) {
             for (index, word) in command.iter().enumerate() {
                 let is_shipped = files.keys().any(|name| names(word, name));
                 if let Some(file) = locate(&folder, word, index == 0).filter(|_| !is_shipped) {
@@ -61,7 +64,7 @@ impl Code {
         }
         let libraries = context.registry().libraries().iter();
         files.extend(libraries.map(|file| (format!("the plugin {}", file.name()), file.clone())));
-        if !ingredients.is_external {
+        if !ingredients.is_external && (!is_apart || conf.get_raw(keys::PROGRAM_BINARY)?.is_some()) {
             let chosen = conf.get(keys::WORKER_BINARY)?.or(conf.get(keys::PROGRAM_PATH)?);
             let program = chosen.map_or_else(std::env::current_exe, |path| Ok(folder.join(path)))?;
             files.insert(PROGRAM.into(), FsPath::local(program)?);

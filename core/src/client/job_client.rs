@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 
 use super::choice::{chosen_runner, runner_of_job};
+use super::ingredients::Ingredients;
 use super::output;
 use super::program::pipeline_of;
 use crate::base::counters::Counters;
@@ -16,7 +17,7 @@ use crate::contracts::submission::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
 use crate::engine::parts::output_format;
 use crate::format::{Source, Split, plan_splits};
 use crate::fs::FsPath;
-use crate::staging::folder::{CLIENT_FOLDER, StagingFolder};
+use crate::staging::folder::{CLIENT_FOLDER, SEES_NO_DISK, StagingFolder};
 use crate::staging::{compatibility, credentials, shipping};
 use crate::{
     Cancel, Configuration, Context, Error, ErrorKind, Result, bail, block_on, error, host, keys, staging,
@@ -85,6 +86,47 @@ impl JobClient {
         self.runner.needs().ships_files && !self.runner.needs().may_share_files
     }
 
+    /// Refuses a path that tasks could not reach. `role` says what it is to the job.
+    #[doc(hidden)]
+    pub fn check_reach(&self, role: &str, path: &FsPath) -> Result<()> {
+        if self.runner.needs().sees_no_disk && path.scheme() == "file" {
+            let remedy = match role {
+                "input" => format!(
+                    "copy it to a bucket, as with `howdah fs -put {} s3a://BUCKET/`, and name it there",
+                    shlex::try_quote(path.path()).unwrap_or_default()
+                ),
+                _ => "name a folder in a bucket, such as s3a://BUCKET/NAME".into(),
+            };
+            bail!(
+                Usage,
+                "the {role} {path} is on this machine's disk, which the job's tasks cannot reach; {remedy}"
+            );
+        }
+        Ok(())
+    }
+
+    /// A folder that the client and the tasks both reach, for results that the user has given no place.
+    #[doc(hidden)]
+    pub fn shared_folder(&self) -> Result<FsPath> {
+        let (conf, storage) = (self.context.conf(), self.context.storage());
+        if !self.runner.needs().sees_no_disk {
+            return storage.working_folder();
+        }
+        let folder = match conf.is_explicit(keys::STAGING_ROOT)? {
+            true => storage.qualify(&conf.require(keys::STAGING_ROOT)?)?,
+            false => storage.working_folder()?,
+        };
+        if folder.scheme() == "file" {
+            bail!(
+                Usage,
+                "the job's tasks cannot reach this machine's disk, so they need a place for the result; give it an \
+                 output in a bucket, or set {}=s3a://BUCKET/tmp",
+                keys::STAGING_ROOT
+            );
+        }
+        Ok(folder)
+    }
+
     /// How many tasks the runner expects to run at once.
     #[doc(hidden)]
     pub fn workers(&self) -> Result<usize> {
@@ -124,6 +166,17 @@ impl JobClient {
             }
         }
 
+        if needs.sees_no_disk {
+            self.check_paths()?;
+            let Ingredients { map_commands, reduce_commands, .. } = Ingredients::of(&self.context)?;
+            shipping::add_named(
+                &self.context,
+                &mut conf,
+                map_commands.iter().chain(&reduce_commands).flatten(),
+            )?;
+            conf.set(SEES_NO_DISK, true);
+        }
+
         let output = output::check(&self.context).or_else(|error| {
             // A job that died with no client watching keeps its output until its runner is asked about it.
             let may_be_dead = error.kind() == ErrorKind::AlreadyExists && needs.outlives_client;
@@ -131,13 +184,16 @@ impl JobClient {
         })?;
 
         let area = block_on(self.runner.staging_area())?;
+        self.check_reach("staging area", &area)?;
         let id = id.map_or_else(|| block_on(self.runner.new_job_id()), Ok)?;
-        let folder = StagingFolder::create(&self.context, &area, &id, !needs.outlives_client)?;
+        let folder = StagingFolder::create(&self.context, &area, &id, needs)?;
         record_submitter(&self.context, &mut conf, &id, folder.path())?;
         if !needs.ships_files || needs.may_share_files {
             conf.set(CLIENT_FOLDER, FsPath::local(".")?.path());
         }
-        shipping::ship(&self.context, &mut conf, folder.path(), needs)?;
+        let shipper =
+            if needs.sees_no_disk { self.context.with_conf(conf.clone()) } else { self.context.clone() };
+        shipping::ship(&shipper, &mut conf, folder.path(), needs, &[])?;
 
         let splits = match (planned, reduces) {
             (Some(splits), _) => splits,
@@ -162,6 +218,15 @@ impl JobClient {
             }
         })?;
         Ok((id, context))
+    }
+
+    fn check_paths(&self) -> Result<()> {
+        let (conf, storage) = (self.context.conf(), self.context.storage());
+        for pattern in Source::all(&self.context)?.iter().flat_map(|source| &source.patterns) {
+            self.check_reach("input", &storage.qualify_pattern(pattern)?)?;
+        }
+        conf.get(keys::OUTPUT_DIR)?
+            .map_or(Ok(()), |output| self.check_reach("output", &storage.qualify(&output)?))
     }
 
     fn hand_in(
@@ -193,13 +258,14 @@ impl JobClient {
     /// Gathers a staged job's files and credentials afresh. Without `writes`, its folder is left as it is.
     pub(crate) fn restage(&self, folder: &FsPath, splits: &[Split], writes: bool) -> Result<Context> {
         let (needs, mut conf) = (self.runner.needs(), self.context.conf().clone());
+        let copies = shipping::orphaned_copies(&self.context)?;
         staging::point_at_originals(&mut conf)?;
         let context = self.context.with_conf(conf.clone());
         check_definition(&context)?;
         if writes {
-            shipping::unship(&context, folder)?;
+            shipping::unship(&context, folder, &copies)?;
         }
-        shipping::ship(&context, &mut conf, folder, if writes { needs } else { Needs::default() })?;
+        shipping::ship(&context, &mut conf, folder, if writes { needs } else { Needs::default() }, &copies)?;
         let output = context.storage().qualify(&conf.require(keys::OUTPUT_DIR)?)?;
         credentials::collect(&context, &mut conf, splits, [&output, folder], needs.ships_files)?;
         let context = context.with_conf(conf);

@@ -51,7 +51,11 @@ impl KeptJob {
     pub(crate) fn add(job: &StagedJob, runner: &Context, name: &str) -> Result<()> {
         let (id, folder, host) = (job.id().clone(), job.folder().clone(), host::host_name());
         let kept = Self { id, profile: job.profile()?, runner: name.into(), folder, host, started: now() };
-        let (path, json) = (entry_of(runner.conf(), job.id())?, stored::to_json(VERSION, &kept)?);
+        kept.write(&history_folder(runner.conf())?)
+    }
+
+    pub(crate) fn write(&self, history: &Path) -> Result<()> {
+        let (path, json) = (history.join(KEPT).join(self.id.as_str()), stored::to_json(VERSION, self)?);
         let made = DirBuilder::new().recursive(true).mode(0o700).create(path.with_file_name(""));
         made.and_then(|()| fs::write(&path, json)).context(|| format!("cannot write {}", path.display()))
     }
@@ -76,6 +80,16 @@ impl KeptJob {
                 .and_then(|json| stored::from_json(VERSION, &json))
                 .context(|| path.display()),
         }
+    }
+
+    /// As [`find`](Self::find), but also for a job that another machine submitted, if its runner can find it.
+    pub fn seek(context: &Context, job: &JobId) -> Result<Self> {
+        Self::find(context.conf(), job).or_else(|missing| match JobClient::of_job(context, job) {
+            Ok(client) if client.runner().needs().sees_no_disk => {
+                client.status(job).and_then(|_| Self::find(context.conf(), job))
+            }
+            _ => Err(missing),
+        })
     }
 
     /// Every entry, oldest first. Jobs that are running are among them.

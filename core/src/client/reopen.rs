@@ -13,7 +13,8 @@ use crate::fs::{CreateOptions, FsPath};
 use crate::journal::Journal;
 use crate::journal::fingerprint::Code;
 use crate::journal::ledger::{Ledger, Origin, write_origin};
-use crate::staging::shipping::Shipped;
+use crate::staging::credentials::{is_fetched, is_for_storage};
+use crate::staging::shipping::{Shipped, orphaned_copies};
 use crate::{Cancel, Configuration, Context, ErrorKind, Job, Owner, Result, bail, block_on, keys, staging};
 
 /// Checks and resubmits a job. What `base` was given with `-D` applies to it, and so do `arguments`.
@@ -23,7 +24,7 @@ pub(crate) fn reopen(
     arguments: &[String],
     is_same_mapper: bool,
 ) -> Result<(JobClient, Context)> {
-    let kept = KeptJob::find(base.conf(), id)?;
+    let kept = KeptJob::seek(base, id)?;
     let old = kept.conf(base)?;
     let base = &with_libraries_of(base, &old)?;
     let _turn = Turn::take(base, &kept.folder)?;
@@ -54,12 +55,14 @@ pub(crate) fn reopen(
     let ledger = Ledger::open(&context, &kept.folder)?;
     let Origin { code: old_code, secrets, epoch } = &ledger.origin;
     let shipped = Shipped::of_job(&context)?;
-    let code =
+    let mut code =
         Code::of(&context)?.without_newcomers(old_code, |name| shipped.iter().any(|item| item.name == name));
+    for copy in orphaned_copies(&base.with_conf(old.clone()))? {
+        code.0.extend(old_code.0.get(&copy.name).map(|piece| (copy.name, piece.clone())));
+    }
     let is_code_changed = check_code(old_code, &code, is_same_mapper)?;
     let given = context.conf().secrets()?;
     // Storage may be reached by other means now, and says so itself if it cannot be.
-    let is_for_storage = |name: &str| is_fetched(name) || name.starts_with("fs.");
     if let Some(missing) = secrets.iter().find(|name| !given.contains_key(*name) && !is_for_storage(name)) {
         bail!(Config, "secrets are not kept, so give this one again: -D {missing}=…");
     }
@@ -79,11 +82,6 @@ pub(crate) fn reopen(
     };
     let context = hand_back().inspect_err(|_| drop(ledger.suspend()))?;
     Ok((client, context))
-}
-
-/// Whether a secret is one that each submission fetches anew.
-fn is_fetched(key: &str) -> bool {
-    key == keys::TOKENS || ["howdah.hdfs.", "howdah.object."].iter().any(|start| key.starts_with(start))
 }
 
 /// `base`, with the plugins that the job was started with, as they are now.

@@ -65,7 +65,7 @@ impl Configuration {
         Ok(flag?.unwrap_or(default))
     }
 
-    /// A number of bytes, such as `4096`, `0x1000`, `128m`, `512MB` or `1GiB`. Multiples are binary.
+    /// A number of bytes, such as `4096`, `0x1000`, `128m`, `512MB`, `4Gi` or `1GiB`. Multiples are binary.
     pub fn size(&self, key: &str) -> Result<Option<u64>> {
         self.convert(key, |text| size(text).ok_or_else(|| "a size such as 4096, 128m or 2g".into()))
     }
@@ -115,7 +115,9 @@ fn size(text: &str) -> Option<u64> {
     let (number, unit) = number_and_unit(text)?;
     let power = match unit.as_bytes() {
         b"b" => 0,
-        [prefix] | [prefix, b'b'] | [prefix, b'i', b'b'] => 1 + b"kmgtpe".iter().position(|p| p == prefix)?,
+        [prefix] | [prefix, b'b' | b'i'] | [prefix, b'i', b'b'] => {
+            1 + b"kmgtpe".iter().position(|p| p == prefix)?
+        }
         _ => return None,
     };
     number.checked_mul(1 << (10 * power))

@@ -38,6 +38,8 @@ pub struct Needs {
     pub runs_java: bool,
     /// A job's task can submit other jobs, which run in that job's place. So a flow is submitted once.
     pub hosts_jobs: bool,
+    /// Tasks see no disk of the client's. A local input or output is refused, and scripts are shipped unasked.
+    pub sees_no_disk: bool,
 }
 
 /// A runner, as the client sees it. An unknown job is `NotFound` in every method.

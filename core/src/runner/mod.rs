@@ -11,6 +11,7 @@ mod heartbeat;
 mod history;
 mod launcher;
 pub mod process;
+mod stock_command;
 mod token_file;
 mod worker;
 

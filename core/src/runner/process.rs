@@ -4,7 +4,8 @@
 //! order on stdin, and stops when stdin closes. Its replies are marked lines on stdout, so that what the job's
 //! code prints does no harm.
 //!
-//! A [`detached_order`] starts a runner's own [`WorkerProgram`] instead, which goes on when stdin closes.
+//! A [`detached_order`] starts a runner's own [`WorkerProgram`] instead, which goes on when stdin closes. Where
+//! nothing can write to stdin, the first two arguments may be [`ORDER_OPTION`] and a file that holds the order.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -13,8 +14,12 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 #[doc(hidden)]
+pub use super::stock_command::mark_as_stock;
+use super::stock_command::{become_program, is_stock};
+#[doc(hidden)]
 pub use super::token_file::{TOKEN_FILE_VARIABLE, adopt_tokens, again_with_tokens};
 use crate::attempt::run::{TaskReport, TaskRequest};
+use crate::base::messages::say;
 use crate::contracts::committer::CommitMessage;
 use crate::engine::handle::Monitor;
 use crate::engine::staged::StagedJob;
@@ -24,6 +29,8 @@ use crate::{Cancel, Configuration, Context, Registry, Result, ResultExt, bail, e
 
 /// The environment variable that turns a program into a worker.
 pub const VARIABLE: &str = "HOWDAH_WORKER";
+/// The option that names a file with the worker's order.
+pub const ORDER_OPTION: &str = "--order";
 const MARK: &[u8] = b"howdah-worker:";
 const VERSION: u32 = 1;
 /// How much of a worker's own output is kept for the log.
@@ -60,12 +67,16 @@ fn run_detached(
     registry: Registry,
     program: &str,
     settings: &BTreeMap<String, String>,
+    arguments: &[String],
 ) -> Result<()> {
     let mut conf = Configuration::defaults();
     settings.iter().for_each(|(key, value)| conf.set(key, value));
-    let (context, arguments) = (Context::new(conf, registry), std::env::args().skip(1).collect::<Vec<_>>());
+    let (context, mut others) = (Context::new(conf, registry), settings.clone());
+    if let Some(staged) = others.remove(keys::PROGRAM_BINARY).filter(|_| is_stock()) {
+        become_program(&context, &staged.parse()?, arguments, &detached_order(program, others)?)?;
+    }
     let context = context.with_libraries()?;
-    context.plugin::<dyn WorkerProgram>(program)?.run(&context, &folder.parse()?, &arguments)
+    context.plugin::<dyn WorkerProgram>(program)?.run(&context, &folder.parse()?, arguments)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,6 +100,10 @@ pub fn serve_if_asked(registry: impl FnOnce() -> Result<Registry>) {
     }
 }
 
+fn leave(outcome: Result<()>) -> ! {
+    std::process::exit(outcome.inspect_err(|error| say(format_args!("howdah: {error}"))).is_err().into())
+}
+
 fn send(reply: &Reply) {
     let json = stored::to_json(VERSION, reply).unwrap_or_default();
     // With its runner gone, the worker is about to stop anyway.
@@ -96,14 +111,18 @@ fn send(reply: &Reply) {
 }
 
 fn serve(folder: &str, registry: Registry) -> Result<Reply> {
-    let mut line = Vec::new();
-    std::io::stdin().lock().read_until(b'\n', &mut line)?;
+    let (mut line, words) = (Vec::new(), std::env::args().skip(1).collect::<Vec<_>>());
+    let arguments = match &words[..] {
+        [option, file, rest @ ..] if option == ORDER_OPTION => {
+            line = std::fs::read(file).unwrap_or_else(|cause| leave(Err(error!(Io, "{file}: {cause}"))));
+            rest
+        }
+        all => std::io::stdin().lock().read_until(b'\n', &mut line).map(|_| all)?,
+    };
     let order = stored::from_json(VERSION, &line).context(|| "the worker's order")?;
     if let Order::Detached { program, settings } = &order {
-        let run = |()| run_detached(folder, registry, program, settings);
-        let failure = adopt_tokens(settings, &line).and_then(run).err();
-        failure.iter().for_each(|error| drop(writeln!(std::io::stderr(), "howdah: {error}")));
-        std::process::exit(failure.is_some().into());
+        let run = |()| run_detached(folder, registry, program, settings, arguments);
+        leave(adopt_tokens(settings, &line).and_then(run));
     }
     std::thread::spawn(|| {
         drop(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()));

@@ -23,7 +23,7 @@ pub fn again_with_tokens(path: &str) -> Result<Command> {
 }
 
 /// In memory, so that no secret is left on a node's disk.
-fn file_of(content: &[u8], flags: MemfdFlags) -> Result<File> {
+pub(super) fn file_of(content: &[u8], flags: MemfdFlags) -> Result<File> {
     let mut file = File::from(memfd_create("howdah", flags)?);
     file.write_all(content)?;
     file.rewind()?;

@@ -17,6 +17,16 @@ const ISSUED: &str = ".issued.token";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
+/// Whether a secret is one that each submission fetches anew.
+pub(crate) fn is_fetched(key: &str) -> bool {
+    key == keys::TOKENS || ["howdah.hdfs.", "howdah.object."].iter().any(|start| key.starts_with(start))
+}
+
+/// Whether a secret serves to reach storage, and not the job's own code.
+pub(crate) fn is_for_storage(key: &str) -> bool {
+    is_fetched(key) || key.starts_with("fs.")
+}
+
 /// Adds to `conf` the credentials for every storage that the job reads or writes.
 pub(crate) fn collect(
     context: &Context,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::split_files;
 use crate::base::ids::JobId;
+use crate::contracts::submission::Needs;
 use crate::format::Split;
 use crate::fs::{CreateOptions, FsPath};
 use crate::{Configuration, Context, Error, Owner, Result, ResultExt, bail, host, keys, stored};
@@ -19,6 +20,8 @@ const PRIVATE_FOLDER: u32 = 0o700;
 
 /// The key that holds the folder in which the client was started, if tasks run on its machine.
 pub const CLIENT_FOLDER: &str = "howdah.staged.client-folder";
+/// True for a job whose runner said [that](Needs::sees_no_disk).
+pub(crate) const SEES_NO_DISK: &str = "howdah.staged.sees-no-disk";
 pub(crate) const ORIGINAL_FILES: &str = "howdah.staged.files";
 pub(crate) const ORIGINAL_ARCHIVES: &str = "howdah.staged.archives";
 
@@ -29,10 +32,14 @@ pub(crate) struct StagingFolder<'a> {
 }
 
 impl<'a> StagingFolder<'a> {
-    /// `dies_with_client` marks the folder as this process's, so that a later job can sweep it after a `kill -9`.
-    pub fn create(context: &'a Context, area: &FsPath, job: &JobId, dies_with_client: bool) -> Result<Self> {
+    /// If the job dies with its client, the folder is marked so that a later job can sweep it after a `kill -9`.
+    pub fn create(context: &'a Context, area: &FsPath, job: &JobId, needs: Needs) -> Result<Self> {
         let (storage, path) = (context.storage(), area.join(job.as_str()));
-        prepare_area(context, area).context(|| "cannot stage the job")?;
+        make_private(context, area, "staging area").context(|| "cannot stage the job")?;
+        // Such a runner keeps a folder for each ended job, and each look at one is a request.
+        if !needs.sees_no_disk {
+            sweep(context, area);
+        }
         if storage.find(&path)?.is_some() {
             bail!(AlreadyExists, "the staging folder {path} already exists");
         }
@@ -40,7 +47,7 @@ impl<'a> StagingFolder<'a> {
         let make = || storage.make_folder(&path, Some(PRIVATE_FOLDER));
         make().or_else(|_| make())?;
         let folder = Self { context, path };
-        if dies_with_client {
+        if !needs.outlives_client {
             let owner = Owner::current().to_string();
             storage.write(&folder.path.join(OWNER_FILE), owner.as_bytes(), &CreateOptions::default())?;
         }
@@ -102,9 +109,8 @@ pub fn make_private(context: &Context, area: &FsPath, role: &str) -> Result<()> 
     Ok(())
 }
 
-fn prepare_area(context: &Context, area: &FsPath) -> Result<()> {
+fn sweep(context: &Context, area: &FsPath) {
     let storage = context.storage();
-    make_private(context, area, "staging area")?;
     // The last job to leave removes the area.
     for other in storage.list(area).unwrap_or_default() {
         let named = storage.read(&other.path.join(OWNER_FILE)).unwrap_or_default();
@@ -124,7 +130,6 @@ fn prepare_area(context: &Context, area: &FsPath) -> Result<()> {
             drop(storage.delete(&other.path, true));
         }
     }
-    Ok(())
 }
 
 /// Writes the splits, the credentials and `job.xml`, with Hadoop's modes.

@@ -1,10 +1,11 @@
 //! The files, archives and program that travel with a job.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::folder::{ORIGINAL_ARCHIVES, ORIGINAL_FILES, widely_read};
+use super::folder::{ORIGINAL_ARCHIVES, ORIGINAL_FILES, SEES_NO_DISK, point_at_originals, widely_read};
 use crate::base::messages::warn;
 use crate::contracts::submission::Needs;
 use crate::fs::{FileStatus, FsPath};
@@ -136,15 +137,64 @@ pub(crate) fn take_up(context: &Context, conf: &mut Configuration, moved_to: Opt
     Ok(())
 }
 
-/// Removes the copies that [`ship`] made.
-pub(crate) fn unship(context: &Context, folder: &FsPath) -> Result<()> {
-    ["archives", "files", "job.bin"]
-        .iter()
-        .try_for_each(|name| context.storage().delete(&folder.join(name), true))
+/// The staged copies whose originals this machine lacks, if the job is one that any machine may carry on.
+pub(crate) fn orphaned_copies(context: &Context) -> Result<Vec<Shipped>> {
+    if !context.conf().flag(SEES_NO_DISK, false)? {
+        return Ok(Vec::new());
+    }
+    let mut conf = context.conf().clone();
+    point_at_originals(&mut conf)?;
+    let mut lacking = Shipped::of_job(&context.with_conf(conf))?;
+    lacking.retain(|item| item.path.scheme() == "file" && !Path::new(item.path.path()).exists());
+    let copies = Shipped::of_job(context)?.into_iter();
+    Ok(copies.filter(|copy| lacking.iter().any(|item| item.name == copy.name)).collect())
+}
+
+/// Removes the copies that [`ship`] made, but for the `spared`.
+pub(crate) fn unship(context: &Context, folder: &FsPath, spared: &[Shipped]) -> Result<()> {
+    let storage = context.storage();
+    let mut places = Vec::from(["archives", "files", "job.bin"].map(|name| folder.join(name)));
+    while let Some(place) = places.pop() {
+        match spared.iter().find_map(|copy| copy.path.relative_to(&place)) {
+            None => storage.delete(&place, true)?,
+            Some("") => {}
+            Some(_) => places.extend(storage.list(&place)?.into_iter().map(|child| child.path)),
+        }
+    }
+    Ok(())
+}
+
+/// Has the files in the working folder that `words` name shipped, unless they are.
+pub(crate) fn add_named<'a>(
+    context: &Context,
+    conf: &mut Configuration,
+    words: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    let shipped = shipped_items(context)?;
+    for name in words.map(|word| word.trim_start_matches("./")).collect::<BTreeSet<_>>() {
+        let path = Path::new(name);
+        let is_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+        if is_inside && path.is_file() && !shipped.iter().any(|(other, _)| path.starts_with(other)) {
+            append(
+                conf,
+                keys::FILES,
+                &Shipped { path: FsPath::local(name)?, name: name.into(), is_archive: false }.uri(),
+            )?;
+        }
+    }
+    Ok(())
 }
 
 /// Copies what the runner cannot reach into the staging folder, and lists everything under Hadoop's cache keys.
-pub(crate) fn ship(context: &Context, conf: &mut Configuration, folder: &FsPath, needs: Needs) -> Result<()> {
+///
+/// The `copies` are there already, and stand for their originals.
+pub(crate) fn ship(
+    context: &Context,
+    conf: &mut Configuration,
+    folder: &FsPath,
+    needs: Needs,
+    copies: &[Shipped],
+) -> Result<()> {
     let storage = context.storage();
     let kinds = [
         (keys::CACHE_ARCHIVES, &[keys::CACHE_ARCHIVES, keys::ARCHIVES][..], ORIGINAL_ARCHIVES, "archives"),
@@ -156,8 +206,9 @@ pub(crate) fn ship(context: &Context, conf: &mut Configuration, folder: &FsPath,
         let given =
             given_keys.iter().map(|key| Shipped::asked_by(context, key, cache_key == keys::CACHE_ARCHIVES));
         for mut item in given.collect::<Result<Vec<_>>>()?.concat() {
+            let source = &copies.iter().find(|copy| copy.name == item.name).unwrap_or(&item).path;
             let mut status =
-                storage.status(&item.path).map_err(|cause| error!(Usage, "cannot ship a file: {cause}"))?;
+                storage.status(source).map_err(|cause| error!(Usage, "cannot ship a file: {cause}"))?;
             let overlaps = |other: &&Shipped| {
                 Path::new(&item.name).starts_with(&other.name)
                     || Path::new(&other.name).starts_with(&item.name)
@@ -169,7 +220,9 @@ pub(crate) fn ship(context: &Context, conf: &mut Configuration, folder: &FsPath,
                 continue;
             }
             taken.push(item.clone());
-            if needs.ships_files && item.path.scheme() == "file" {
+            if let Some(copy) = copies.iter().find(|copy| copy.name == item.name) {
+                item.path = copy.path.clone();
+            } else if needs.ships_files && item.path.scheme() == "file" {
                 item.path = folder.join(&format!("{subfolder}/{}/{}", staged.len(), item.path.name()));
                 storage.copy(&status, &item.path, &widely_read(conf, 0o644)?)?;
                 status = storage.status(&item.path)?;

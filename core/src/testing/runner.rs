@@ -116,7 +116,10 @@ impl Submitted {
             )?;
             kept.clean(self.job.context())?;
         }
-        same("the staging folder is left", storage.find(&self.folder()?)?.is_some(), false)?;
+        // Where no disk is shared, the summary stays there for other clients.
+        let (folder, keeps_summary) = (self.folder()?, self.runner.needs().sees_no_disk);
+        let work = if keeps_summary { folder.join("job.split") } else { folder };
+        same("the staging folder is left", storage.find(&work)?.is_some(), false)?;
         Ok(status)
     }
 

@@ -90,8 +90,7 @@ impl Cache {
             Some(named) => named,
             None if client.runs_here() => home_cache()?,
             None => {
-                let beside =
-                    output.and_then(FsPath::parent).map_or_else(|| context.storage().working_folder(), Ok)?;
+                let beside = output.and_then(FsPath::parent).map_or_else(|| client.shared_folder(), Ok)?;
                 beside.join(&format!(".howdah-cache-{}", host::hadoop_user_name()))
             }
         };

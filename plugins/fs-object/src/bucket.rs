@@ -17,8 +17,8 @@ pub const MARK: &str = "howdahwrite";
 pub struct Bucket {
     pub connection: Arc<Connection>,
     pub dialect: Box<dyn Dialect>,
-    /// Keys that were found outside the configuration, as the settings that would give them.
-    pub found_secrets: Vec<(String, String)>,
+    /// Keys and addresses that were found outside the configuration, as the settings that would give them.
+    pub found_settings: Vec<(String, String)>,
 }
 
 #[derive(Clone)]

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use howdah_core::conf::is_secret;
 use howdah_core::fs::{
     Capabilities, CreateOptions, Depth, FileReader, FileStatus, FileSystem, FileWriter, FsPath, ReadOptions,
     Stamp, UploadWriter, Uploads,
 };
-use howdah_core::{Configuration, ErrorKind, Result, async_trait, bail};
+use howdah_core::{Configuration, ErrorKind, Result, async_trait, bail, keys};
 use object_store::path::Path;
 use object_store::{Attribute, GetResult, PutPayload};
 
@@ -195,7 +196,10 @@ impl FileSystem for ObjectFileSystem {
 
     async fn credentials(&self, path: &FsPath) -> Result<Vec<(String, String)>> {
         let (bucket, _) = self.locate(path)?;
-        Ok([bucket.found_secrets.clone(), bucket.connection.retry(|| bucket.dialect.lend()).await?].concat())
+        if bucket.connection.tuning.conf.flag(keys::WORKLOAD_IDENTITY, false)? {
+            return Ok(bucket.found_settings.iter().filter(|(key, _)| !is_secret(key)).cloned().collect());
+        }
+        Ok([bucket.found_settings.clone(), bucket.connection.retry(|| bucket.dialect.lend()).await?].concat())
     }
 
     fn uploads(&self) -> Option<&dyn Uploads> {

@@ -43,7 +43,7 @@ impl Jobs {
                 Some(scratch) => FsPath::local(scratch.path())?,
                 none => FsPath::local(none.insert(scratch_folder(self.context.conf())?).path())?,
             },
-            None => self.context.storage().working_folder()?,
+            None => JobClient::new(&self.context)?.shared_folder()?,
         };
         Ok(parent.join(&name))
     }

@@ -83,7 +83,7 @@ pub struct Options {
     #[arg(long)]
     pub overwrite: bool,
 
-    /// local, slurm, yarn, another runner, or a tracker's HOST:PORT
+    /// local, kubernetes, slurm, yarn, another runner, or a tracker's HOST:PORT
     #[arg(long, value_name = "NAME")]
     pub runner: Option<String>,
     /// Ship a file or folder to the commands

@@ -157,11 +157,12 @@ impl Plan {
     fn run(&self, context: &Context, scratch: &Path) -> Result<Run> {
         let (client, conf, storage) = (JobClient::new(context)?, context.conf(), context.storage());
         let place = self.output.as_deref().map(|output| storage.qualify(output)).transpose()?;
+        place.iter().try_for_each(|output| client.check_reach("output", output))?;
         let parent = match (place.and_then(|output| output.parent()), conf.get(CACHE_DIR)?) {
             _ if client.runs_here() => FsPath::local(scratch)?,
             (Some(beside), _) => beside,
             (None, Some(cache)) => storage.qualify(&cache)?,
-            (None, None) => storage.working_folder()?,
+            (None, None) => client.shared_folder()?,
         };
         let lists = [keys::FILES, keys::ARCHIVES, keys::CACHE_FILES, keys::CACHE_ARCHIVES];
         let ships = lists.iter().any(|key| conf.get_raw(key).is_ok_and(|list| list.is_some()));
@@ -178,8 +179,12 @@ impl Plan {
         let mut conf = context.conf().clone();
         conf.set(RUN, text_of(run)?);
         // A flow would keep results beside its output, where an action with another output would not find them.
-        if conf.get_raw(CACHE_DIR)?.is_none() && !JobClient::new(context)?.runs_here() {
-            conf.set(CACHE_DIR, context.storage().working_folder()?.join(".howdah"));
+        let client = JobClient::new(context)?;
+        if conf.get_raw(CACHE_DIR)?.is_none() && !client.runs_here() {
+            conf.set(
+                CACHE_DIR,
+                client.shared_folder().unwrap_or_else(|_| run.folder.join("..")).join(".howdah"),
+            );
         }
         let mut flow = Flow::new(&context.with_conf(conf), &self.name);
         for (index, planned) in self.steps.iter().enumerate() {

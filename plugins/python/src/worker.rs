@@ -47,7 +47,11 @@ impl Worker {
             return Ok(worker);
         }
         drop(idle);
-        let executable = task.conf().get(EXECUTABLE)?.map_or(interpreter.executable.clone(), PathBuf::from);
+        // A container has its own, which must then greet with the client's version.
+        let usual = || {
+            if interpreter.executable.exists() { interpreter.executable.clone() } else { "python3".into() }
+        };
+        let executable = task.conf().get(EXECUTABLE)?.map_or_else(usual, PathBuf::from);
         // It may lie in an archive that the job ships.
         let shipped = task.work_folder().map(|folder| folder.join(&executable)).filter(|path| path.is_file());
         let executable = shipped.unwrap_or(executable);

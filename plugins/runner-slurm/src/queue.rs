@@ -131,7 +131,8 @@ pub fn mishaps(run: &Run, entries: &[Entry]) -> String {
         let place = if entry.nodes.is_empty() { String::new() } else { format!(" on {}", entry.nodes) };
         let how = match entry.exit_code {
             Some(BLIND) => format!(
-                ", which cannot see the staging folder {} or the program; put them on shared storage",
+                ", which cannot see the staging folder {} or the program; put them on shared storage, or \
+                 stage in a bucket and install howdah on the nodes",
                 run.folder()
             ),
             Some(code @ 1..) if entry.state == "FAILED" => format!(", with status {code}"),

@@ -24,7 +24,8 @@ fn quote_path(path: &Path) -> Result<String> {
     quote(&path.to_string_lossy())
 }
 
-/// The chosen build, else the staged copy. A shell cannot run a copy on other storage, so there it is this one.
+/// The chosen build, else the staged copy. A shell cannot run a copy on other storage, so there it is this one,
+/// or on a node that lacks it the node's own `howdah`.
 fn program(run: &Run, started_in: &Path) -> Result<PathBuf> {
     let conf = run.conf();
     if let Some(chosen) = conf.get(keys::WORKER_BINARY)? {
@@ -46,6 +47,21 @@ pub fn of(run: &Run, round: &Round, step: Step, index: &str) -> Result<String> {
     let open_log = match run.local_folder()? {
         Some(_) => format!("howdah_await {logs}\n"),
         None => format!("[ -w {logs} ] && "),
+    };
+    let may_lack_program =
+        run.local_folder()?.is_none() && run.conf().get_raw(keys::WORKER_BINARY)?.is_none();
+    // The setup may be what puts it on the path.
+    let (await_program, find_program, program) = match may_lack_program {
+        true => (
+            String::new(),
+            format!(
+                "howdah_program={program}\n\
+                 [ -e {program} ] || ! command -v howdah >/dev/null || howdah_program=$(command -v howdah)\n\
+                 howdah_await \"$howdah_program\"\n"
+            ),
+            "\"$howdah_program\"".into(),
+        ),
+        false => (format!("howdah_await {program}\n"), String::new(), program),
     };
     let setup = match Settings(run.conf()).setup()? {
         Some(lines) => format!(
@@ -69,9 +85,8 @@ howdah_await() {{
   done
 }}
 {open_log}exec >>{logs}/{round}-{step}-$howdah_index.log 2>&1
-howdah_await {program}
-cd {started_in} 2>/dev/null || cd "${{TMPDIR:-/tmp}}"
-{setup}{variable}={folder} exec {program} {arguments} "$howdah_index" <<<"$howdah_order"
+{await_program}cd {started_in} 2>/dev/null || cd "${{TMPDIR:-/tmp}}"
+{setup}{find_program}{variable}={folder} exec {program} {arguments} "$howdah_index" <<<"$howdah_order"
 "#,
         id = run.job(),
         arguments = run.arguments(round, step),

@@ -126,6 +126,26 @@ impl UploadCommitter {
         Ok(gathered)
     }
 
+    /// Whether an earlier commit of these very uploads got as far as to tidy up after itself.
+    fn is_published(&self, output: &FsPath, job: &JobId, winners: &[CommitMessage]) -> Result<bool> {
+        let prepared = winners.iter().map(CommitMessage::read).collect::<Result<Vec<Prepared>>>()?;
+        let files = || prepared.iter().flat_map(|own| &own.files).filter(|file| file.upload.name != SUCCESS);
+        let (wanted, mut found): (Names, _) =
+            (files().map(|file| (file.upload.name.clone(), file.len)).collect(), self.names_in(output)?);
+        let is_marked = found.iter().any(|(name, _)| name == SUCCESS);
+        found.retain(|(name, _)| name != SUCCESS);
+        if wanted.is_empty()
+            || found != wanted
+            || is_marked != self.context.conf().flag(keys::MARK_SUCCESS, true)?
+            || !files_below(self.storage(), &folder_of(output, job)?)?.is_empty()
+        {
+            return Ok(false);
+        }
+        // With no entry in the journal, an upload is either complete or aborted.
+        let journal = Journal::new(&self.context, output)?;
+        files().try_fold(true, |all, file| Ok(all && journal.holds(&file.upload, &file.receipt)?))
+    }
+
     fn publish(&self, output: &FsPath, job: &JobId, files: &[Uploaded], is_repeat: bool) -> Result<()> {
         let storage = self.storage();
         let success = output.join(SUCCESS);
@@ -225,12 +245,22 @@ impl OutputCommitter for UploadCommitter {
     fn commit_job(&self, output: &FsPath, job: &JobId, winners: &[CommitMessage]) -> Result<()> {
         let claim = Claim::new(self.storage(), output, job)?;
         if !claim.is_held()? {
+            if self.is_published(output, job, winners)? {
+                return Ok(());
+            }
             bail!(AlreadyExists, "the job's claim on the output {output} was removed while it ran");
         }
         let is_repeat = self.publishing(output)?.is_some_and(|earlier| earlier.job == *job);
         let mut completed = BTreeSet::new();
         if !(is_repeat && self.is_marked(output)?) {
-            let files = self.gather(output, job, winners)?;
+            let files = match self.gather(output, job, winners) {
+                Err(error)
+                    if error.kind() == ErrorKind::NotFound && self.is_published(output, job, winners)? =>
+                {
+                    return claim.release();
+                }
+                gathered => gathered?,
+            };
             self.publish(output, job, &files, is_repeat)?;
             completed.extend(files.into_iter().map(|file| file.entry));
         }

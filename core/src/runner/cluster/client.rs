@@ -1,6 +1,6 @@
 //! The client's side, in blocking calls: starts runs, follows them, and winds up those that nobody else could.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,12 +19,12 @@ use crate::base::messages::warn;
 use crate::client::kept::KeptJob;
 use crate::contracts::status::{JobStatus, State};
 use crate::engine::staged::StagedJob;
-use crate::fs::FsPath;
+use crate::fs::{FsPath, Storage};
 use crate::journal::ledger::Ledger;
 use crate::journal::{Journal, plan_of};
 use crate::machine::home::history_folder;
 use crate::staging::folder::{CONF_FILE, PLAN_FILE};
-use crate::{Cancel, Context, Owner, Result, error, keys, staging};
+use crate::{Cancel, Context, ErrorKind, Owner, Result, ResultExt, error, keys, staging};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// A submitter on another machine that has not finished after this long is taken for dead.
@@ -38,6 +38,8 @@ pub(super) struct Client {
     pub allocation: Option<String>,
     /// The runs that have not been seen to end, by name.
     followed: Mutex<BTreeMap<String, Arc<Followed>>>,
+    /// The jobs whose notes on the cluster's board have been read.
+    looked_up: Mutex<BTreeSet<JobId>>,
     /// Held while a run starts.
     pub drivers: Mutex<Vec<JoinHandle<()>>>,
 }
@@ -70,6 +72,7 @@ impl Client {
             allocation: cluster.allocation(context.conf())?,
             cluster,
             followed: Mutex::default(),
+            looked_up: Mutex::default(),
             drivers: Mutex::default(),
         })
     }
@@ -90,7 +93,51 @@ impl Client {
     }
 
     pub fn find(&self, job: &JobId) -> Result<Record> {
-        Record::find(&self.history, self.name, job)
+        let is_first = self.looked_up.lock().insert(job.clone());
+        let read = if is_first { self.read_board(Some(job), |_| true) } else { Ok(()) };
+        Record::find(&self.history, self.name, job).or_else(|missing| read.and(Err(missing)))
+    }
+
+    /// Adds the `wanted` runs that other machines have submitted to this one's records.
+    fn read_board(&self, job: Option<&JobId>, wanted: impl Fn(&Record) -> bool) -> Result<()> {
+        let Some(board) = self.cluster.board() else { return Ok(()) };
+        let notes = board.notes(job)?;
+        for record in notes.iter().filter_map(|note| Record::of_note(&self.history, self.name, note)) {
+            if !wanted(&record) || record.is_at_home() {
+                continue;
+            }
+            record.make_home()?;
+            // It is that of an earlier run.
+            drop(fs::remove_file(record.home().join(CONF_FILE)));
+            let Record { job: id, profile, folder, started, .. } = record.clone();
+            KeptJob {
+                id,
+                profile,
+                runner: self.name.into(),
+                folder,
+                host: "another machine".into(),
+                started,
+            }
+            .write(&self.history)?;
+            record.note(ACCEPTED, &started)?;
+            record.note("", &record)?;
+        }
+        Ok(())
+    }
+
+    /// Copies what a client needs of the staged job to the records.
+    fn copy_home(&self, record: &Record, storage: Storage<'_>) -> Result<()> {
+        let copy = |name: &&str| record.keep_file(name, &storage.read(&record.folder.join(name))?);
+        [PLAN_FILE, CONF_FILE].iter().try_for_each(copy)
+    }
+
+    /// The folder of a job's records, with its `job.xml` and `job.plan`.
+    pub fn home_of(&self, record: &Record) -> Result<FsPath> {
+        if record.is_posted && !record.home().join(CONF_FILE).exists() {
+            self.copy_home(record, self.context.storage())
+                .context(|| format!("cannot reach {}", record.job))?;
+        }
+        FsPath::local(record.home())
     }
 
     fn plan_run(&self, job: &StagedJob, number: usize) -> Result<Run> {
@@ -103,6 +150,7 @@ impl Client {
             submitter: Owner::current().clone(),
             allocation: self.allocation.clone(),
             history: self.history.clone(),
+            is_posted: self.cluster.board().is_some(),
             runner: self.name.into(),
         };
         let run = Run { context: job.context().clone(), record };
@@ -120,12 +168,13 @@ impl Client {
     /// Starts a job's first run or, with `is_resumed`, its next.
     pub fn start(&self, id: &JobId, folder: &FsPath, context: &Context, is_resumed: bool) -> Result<()> {
         let mut drivers = self.drivers.lock();
+        self.looked_up.lock().insert(id.clone());
         let last = self.find(id).map_or(0, |record| record.number);
         if last > 0 && !is_resumed {
             return Ok(());
         }
-        self.prune()?;
         let job = StagedJob::load(context, folder)?;
+        self.prune(&job.profile()?.user)?;
         let run = self.plan_run(&job, last + 1)?;
         let ledger = Ledger::begin(&job, &self.context, self.name)?;
         let launched = self.launch(&run, &ledger).inspect_err(|_| {
@@ -148,9 +197,7 @@ impl Client {
         (1..=record.number).try_for_each(|number| storage.delete(&run_folder(run.folder(), number), true))?;
         record.make_home()?;
         drop(fs::remove_file(run.spare_log()));
-        for name in [CONF_FILE, PLAN_FILE] {
-            record.keep_file(name, &storage.read(&run.folder().join(name))?)?;
-        }
+        self.copy_home(record, storage)?;
         record.note("", record)?;
         fs::create_dir_all(run.log_folder()?)?;
         ledger.hand_over(if run.allocation().is_some() { Owner::current() } else { &Owner::CLUSTER })?;
@@ -175,28 +222,47 @@ impl Client {
     }
 
     /// Holds the records of ended jobs to the history's age and count. Those that can be resumed stay.
-    fn prune(&self) -> Result<()> {
+    fn prune(&self, user: &str) -> Result<()> {
+        // Submission meets the same trouble, and reports it.
+        drop(self.read_board(None, |record| record.profile.user == user));
         let conf = self.context.conf();
         let most: usize = conf.parse(keys::HISTORY_MAX_JOBS)?.unwrap_or(200);
         let max_age = conf.duration(keys::HISTORY_MAX_AGE, DAY)?.unwrap_or(30 * DAY);
         let oldest = now().saturating_sub(max_age.as_millis() as u64);
         for (newer, record) in Record::all(&self.history, self.name).iter().rev().enumerate() {
             let has_ended = || record.fact::<JobStatus>(STATUS).is_ok_and(|status| status.is_some());
-            if (newer >= most || record.started < oldest)
-                && has_ended()
-                && KeptJob::find(conf, &record.job).is_err()
-            {
+            let is_kept = || KeptJob::find(conf, &record.job).is_ok();
+            let may_go = || match record.is_posted {
+                true => self.take_down(record, user, is_kept).is_ok_and(|is_gone| is_gone),
+                false => has_ended() && !is_kept(),
+            };
+            if (newer >= most || record.started < oldest) && may_go() {
                 drop(fs::remove_dir_all(record.home()));
             }
         }
         Ok(())
     }
 
+    /// Removes the note and the summary of a posted run that has ended for good, if they are `user`'s own.
+    fn take_down(&self, record: &Record, user: &str, is_kept: impl Fn() -> bool) -> Result<bool> {
+        let Some(board) = self.cluster.board().filter(|_| record.profile.user == user) else {
+            return Ok(true);
+        };
+        match self.follow(record).and_then(|followed| Ok((followed.run.is_staged()?, followed))) {
+            Ok((true, _)) if self.end_of(record)?.is_none() || is_kept() => return Ok(false),
+            Ok((_, followed)) => staging::remove(&followed.run.context, &record.folder)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+        KeptJob::forget(&self.history, &record.job);
+        board.remove(&record.job).map(|()| true)
+    }
+
     fn follow(&self, record: &Record) -> Result<Arc<Followed>> {
         if let Some(open) = self.followed.lock().get(&record.name()) {
             return Ok(open.clone());
         }
-        let conf = staging::read_conf(&self.context, &FsPath::local(record.home())?)?;
+        let conf = staging::read_conf(&self.context, &self.home_of(record)?)?;
         let run = Run { context: self.context.with_conf(conf), record: record.clone() };
         let followed = Arc::new(Followed { run, journal: Mutex::default() });
         self.followed.lock().insert(record.name(), followed.clone());
@@ -271,7 +337,8 @@ impl Client {
             run,
             format_args!("its {what} ended before the commit did{}", self.cluster.mishaps(run)),
         );
-        archive(run, Ending::gather(run, Some(Stop::failed(cause))))
+        let ending = Ending::gather(run, Some(Stop::failed(cause)));
+        archive(run, if run.record.is_posted && run.is_staged()? { ending.post(run)? } else { ending })
     }
 
     /// A running job's answer comes from its log, and an ended one's from its summary.
@@ -320,9 +387,15 @@ impl Client {
     }
 
     pub fn list(&self) -> Vec<JobStatus> {
-        // One whose storage cannot be reached is still a job.
-        let status = |record: &Record| self.status(&record.job).unwrap_or_else(|_| record.first_status());
-        Record::all(&self.history, self.name).iter().map(status).collect()
+        self.read_board(None, |_| true).unwrap_or_else(warn);
+        let records = Record::all(&self.history, self.name);
+        self.looked_up.lock().extend(records.iter().map(|record| record.job.clone()));
+        let status = |record: &Record| match self.status(&record.job) {
+            Err(error) if record.is_posted && error.kind() == ErrorKind::NotFound => None,
+            // One whose storage cannot be reached is still a job.
+            status => Some(status.unwrap_or_else(|_| record.first_status())),
+        };
+        records.iter().filter_map(status).collect()
     }
 }
 

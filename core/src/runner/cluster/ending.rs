@@ -7,16 +7,18 @@ use std::io::{Read, Seek, SeekFrom};
 use serde::{Deserialize, Serialize};
 
 use super::records::{ENDING, STATUS};
-use super::run::{Run, Stop};
+use super::run::{END, Run, Stop};
 use crate::base::clock::now;
 use crate::base::counters::Counters;
 use crate::base::messages::warn;
 use crate::client::kept::KeptJob;
 use crate::contracts::status::{AttemptLog, JobStatus, State, TaskEvent};
 use crate::coordinator::Entry;
+use crate::fs::FsPath;
 use crate::journal::Journal;
 use crate::runner::heartbeat::show;
 use crate::runner::history::LOG_LEFT_OUT;
+use crate::staging::folder::{CONF_FILE, PLAN_FILE};
 use crate::{Result, staging};
 
 /// Past this, only the logs of attempts that failed are kept.
@@ -125,6 +127,11 @@ impl Ending {
         fenced
     }
 
+    /// Leaves the summary in the staging folder, unless another process has. Gives the one that stands.
+    pub fn post(self, run: &Run) -> Result<Self> {
+        run.settle(END, self)
+    }
+
     /// Moves the summary to the submitter's records, and removes the staging folder unless its work is kept.
     ///
     /// A node that cannot write there leaves only the summary behind, for the next client that asks.
@@ -143,7 +150,10 @@ impl Ending {
         if !self.workers_output.is_empty() {
             record.keep_file("workers.log", self.workers_output.as_bytes())?;
         }
-        if !self.is_kept {
+        if !self.is_kept && record.is_posted {
+            self.remove_all_but_summary(run)?;
+            KeptJob::forget(&record.history, &record.job);
+        } else if !self.is_kept {
             // Another process may be removing it too, and NFS keeps a file that is open, such as a worker's program.
             let remove = || staging::remove(&run.context, run.folder());
             remove()
@@ -155,8 +165,11 @@ impl Ending {
     }
 
     fn remove_all_but_summary(&self, run: &Run) -> Result<()> {
-        for child in
-            run.list(&run.record.folder)?.iter().filter(|child| !self.is_kept && child.path != run.path(""))
+        // Another client reads a posted run's summary under the job's settings.
+        let stays = |path: &FsPath| {
+            *path == run.path("") || run.record.is_posted && [CONF_FILE, PLAN_FILE].contains(&path.name())
+        };
+        for child in run.list(&run.record.folder)?.iter().filter(|child| !self.is_kept && !stays(&child.path))
         {
             drop(run.context.storage().delete(&child.path, true));
         }

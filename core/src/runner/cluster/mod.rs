@@ -7,10 +7,15 @@
 //! whose worker was lost waits for the next round, so nobody needs a lease or a common clock. A job's first
 //! submission and each `resume` is a [`Run`] of one or more rounds.
 //!
+//! A cluster that replaces a lost worker by itself needs no rounds. It starts one [crew](Step::Crew), whose workers
+//! stay for both stages, and whose first commits.
+//!
 //! A plugin implements [`Cluster`], and registers it with [`register`].
 
 mod client;
+mod crew;
 mod ending;
+mod node;
 mod program;
 mod records;
 mod round;
@@ -18,11 +23,13 @@ mod run;
 mod runner;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use crew::{EXIT_FAILED, EXIT_STOPPED};
 pub use run::{PerKind, Round, Run, Step};
 pub use runner::ClusterRunner;
 
-use crate::base::ids::TaskKind;
+use crate::base::ids::{JobId, TaskKind};
 use crate::contracts::submission::SubmissionProtocol;
 use crate::runner::process::WorkerProgram;
 use crate::{Configuration, Context, Plugin, Registry, Result};
@@ -39,9 +46,21 @@ pub trait Cluster: Send + Sync + 'static {
         Ok(None)
     }
 
-    /// Whether a job whose `howdah.job.role` is `host` gets an [`allocation`](Self::allocation) for all workers.
+    /// Whether the task of a job whose `howdah.job.role` is `host` can run other jobs on the cluster.
     fn hosts_jobs(&self) -> bool {
         false
+    }
+
+    /// Where runs are posted, if workers and other clients never see the submitter's disk.
+    ///
+    /// A job's files must then all be on other storage, and an ended job's summary stays in its staging folder.
+    fn board(&self) -> Option<&dyn Board> {
+        None
+    }
+
+    /// Adds what other processes will need of the submitter's machine to a job's settings.
+    fn configure(&self, _conf: &mut Configuration) -> Result<()> {
+        Ok(())
     }
 
     /// Refuses settings that it cannot work with. Gives how many map tasks run at once if every worker starts.
@@ -76,11 +95,27 @@ pub trait Cluster: Send + Sync + 'static {
         Ok(())
     }
 
+    /// The longest time between a signal to a task's child and that signal to its worker.
+    ///
+    /// A child may answer it by ending early with status 0, so a worker believes no success sooner.
+    fn grace_period(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+
     /// In a worker: gives the job the cores, memory and disk that the worker got, unless the job names its own.
     fn fit(&self, conf: &mut Configuration, kind: TaskKind) -> Result<()>;
 
     /// Its nodes, and their cores.
     fn size(&self) -> Result<(usize, usize)>;
+}
+
+/// A list in the cluster, by which any client finds a job. [`Cluster::start`] posts each [`Run::note`] there.
+pub trait Board {
+    /// The notes of one job's runs, or of all jobs'.
+    fn notes(&self, job: Option<&JobId>) -> Result<Vec<String>>;
+
+    /// Takes down a job's notes.
+    fn remove(&self, job: &JobId) -> Result<()>;
 }
 
 /// What a cluster says of a run's processes.

@@ -42,6 +42,9 @@ pub struct Record {
     pub allocation: Option<String>,
     /// The submitter's history folder.
     pub history: PathBuf,
+    /// Whether it is on its cluster's [`Board`](super::Board).
+    #[serde(default)]
+    pub is_posted: bool,
     #[serde(skip)]
     pub runner: String,
 }
@@ -74,6 +77,16 @@ impl Record {
         let found = found.map(|run| Self { history: history.into(), runner: runner.into(), ..run });
         found.ok_or_else(|| {
             error!(NotFound, "{job} is not among the {runner} jobs under {}", history.display())
+        })
+    }
+
+    /// The run that a board's `note` tells of. None for one that could lead a clean-up to other files than a job's.
+    pub fn of_note(history: &Path, runner: &str, note: &str) -> Option<Self> {
+        let run: Self = stored::from_json(FORMAT_VERSION, note.as_bytes()).ok()?;
+        (run.folder.scheme() != "file" && run.folder.name() == run.job.as_str()).then(|| Self {
+            history: history.into(),
+            runner: runner.into(),
+            ..run
         })
     }
 

@@ -10,15 +10,21 @@ use crate::engine::staged::StagedJob;
 use crate::journal::{Journal, MAPS, REDUCES};
 use crate::{Cancel, Error, ErrorKind, Result};
 
-enum Next {
+/// Is there once the winners are settled. A commit that has begun no longer finds their files where they were.
+const COMMITTING: &str = "committing";
+
+pub(super) enum Next {
     Round(Round),
     /// None means that the job was committed.
     End(Option<Stop>),
 }
 
 /// Judges a round whose workers have ended.
-fn judge(cluster: &dyn Cluster, run: &Run, round: &Round, stop: &Cancel) -> Result<Next> {
+pub(super) fn judge(cluster: &dyn Cluster, run: &Run, round: &Round, stop: &Cancel) -> Result<Next> {
     let mut journal = run.journal()?;
+    if journal.coordinator().decision() == Decision::Commit && run.has(COMMITTING)? {
+        return Ok(Next::End(commit(run, &journal).err().map(Stop::failed)));
+    }
     journal.fence(Entry::RoundEnded)?;
     if journal.coordinator().decision() == Decision::Commit {
         journal.void_missing_output(&run.ledger()?, run.patience()?, stop)?;
@@ -32,7 +38,8 @@ fn judge(cluster: &dyn Cluster, run: &Run, round: &Round, stop: &Cancel) -> Resu
     }
     let coordinator = journal.coordinator();
     if coordinator.decision() == Decision::Commit {
-        return Ok(Next::End(commit(run, &journal).err().map(Stop::failed)));
+        let committed = run.write(COMMITTING, &round.number).and_then(|()| commit(run, &journal));
+        return Ok(Next::End(committed.err().map(Stop::failed)));
     }
     let next = Round::new(round.number + 1, coordinator);
     let why = match round.number {

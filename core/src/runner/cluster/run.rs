@@ -5,6 +5,8 @@
 //! heartbeats-R/…   what each worker is doing
 //! dismissed-R-…    the workers of a step that had not started in time were cancelled
 //! logs/…           what each worker printed
+//! pulses/…         in a crew, each worker's last sign of life
+//! committing       the commit has begun
 //! stop             why the run must stop; the first to create it decides
 //! end              how it ended
 //! ```
@@ -20,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::FORMAT_VERSION;
 use super::records::Record;
 use crate::base::ids::{JobId, TaskKind};
+use crate::conf::is_secret;
 use crate::contracts::status::{Failure, JobProfile, JobStatus, State};
 use crate::coordinator::Coordinator;
 use crate::fs::{CreateOptions, FileStatus, FsPath, Storage};
@@ -27,12 +30,14 @@ use crate::journal::ledger::Ledger;
 use crate::journal::{Journal, MAPS, REDUCES};
 use crate::runner::heartbeat::show;
 use crate::runner::process::detached_order;
-use crate::{Cancel, Configuration, Context, ErrorKind, Result, ResultExt, error, host, keys, stored};
+use crate::staging::credentials::is_for_storage;
+use crate::{Cancel, Configuration, Context, Error, ErrorKind, Result, ResultExt, host, keys, stored};
 
 const STOP: &str = "stop";
 pub(super) const END: &str = "end";
 /// Longer values are lists of input and the like, which a worker reads from `job.xml`.
 const LONGEST_SETTING: usize = 4096;
+pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const SECOND: Duration = Duration::from_secs(1);
 
 /// One value for the maps and one for the reduces.
@@ -58,10 +63,15 @@ pub enum Step {
     Tasks(TaskKind),
     /// Commits, or starts another round.
     Commit,
+    /// Runs both kinds of task, and commits if its number is 0. Its round is [opened](Run::open) before it starts.
+    ///
+    /// The cluster starts it again under its number unless it exits with 0 or [`EXIT_FAILED`](super::EXIT_FAILED).
+    /// The run has ended once number 0 has.
+    Crew,
 }
 
 impl Step {
-    /// In their order.
+    /// Those of a round, in their order.
     pub const ALL: [Self; 3] = [Self::Tasks(TaskKind::Map), Self::Tasks(TaskKind::Reduce), Self::Commit];
 }
 
@@ -71,6 +81,7 @@ impl Display for Step {
             Self::Tasks(TaskKind::Map) => "map",
             Self::Tasks(TaskKind::Reduce) => "reduce",
             Self::Commit => "commit",
+            Self::Crew => "worker",
         })
     }
 }
@@ -111,6 +122,8 @@ pub(super) struct OpenRound {
     #[serde(flatten)]
     pub round: Round,
     pub workers: PerKind,
+    #[serde(default)]
+    pub release: String,
 }
 
 /// Why a run ends short of its commit.
@@ -151,7 +164,8 @@ pub(super) fn await_file<T: DeserializeOwned>(
 ) -> Result<T> {
     let mut content = None;
     stop.poll(patience, || read(storage, path).map(|found| content = found).map(|()| content.is_some()))?;
-    content.ok_or_else(|| error!(Io, "{} cannot see {path}", host::host_name()))
+    let kind = if patience.is_zero() { ErrorKind::NotFound } else { ErrorKind::Io };
+    content.ok_or_else(|| Error::new(kind, format_args!("{} cannot see {path}", host::host_name())))
 }
 
 /// A job's first submission to a cluster, or one `resume`.
@@ -216,16 +230,40 @@ impl Run {
 
     /// The line for a worker's stdin. It may hold secrets.
     pub fn order(&self) -> Result<String> {
+        detached_order(&self.record.runner, self.settings()?)
+    }
+
+    /// Whether it does.
+    pub fn has_secret_order(&self) -> Result<bool> {
+        Ok(self.settings()?.keys().any(|key| is_secret(key)))
+    }
+
+    /// What a worker needs before it can read the staging folder, and the secrets that are not kept there.
+    fn settings(&self) -> Result<BTreeMap<String, String>> {
         let conf = self.conf();
         let mut settings =
             BTreeMap::from_iter(conf.get_raw(keys::TOKENS)?.map(|file| (keys::TOKENS.into(), file)));
+        let has_own_keys = conf.flag(keys::WORKLOAD_IDENTITY, false)?;
         for key in if self.local_folder()?.is_none() { conf.keys()? } else { Vec::new() } {
-            let value = conf.get_raw(&key)?.unwrap_or_default();
-            if conf.is_explicit(&key)? && (value.len() <= LONGEST_SETTING || crate::conf::is_secret(&key)) {
-                settings.insert(key, value);
-            }
+            let raw = conf.get_raw(&key)?.unwrap_or_default();
+            let value = match is_secret(&key) {
+                true if has_own_keys && is_for_storage(&key) => continue,
+                // The variables that it refers to are not where the worker is.
+                true => conf.get(&key).ok().flatten().unwrap_or(raw),
+                false if raw.len() > LONGEST_SETTING => continue,
+                false if self.record.is_posted && [keys::PLUGIN_PATH, keys::LIBJARS].contains(&&*key) => {
+                    continue;
+                }
+                false => raw,
+            };
+            settings.extend(conf.is_explicit(&key)?.then_some((key, value)));
         }
-        detached_order(&self.record.runner, settings)
+        Ok(settings)
+    }
+
+    /// What another client needs to find the run, for a [`Board`](super::Board). It holds no secret.
+    pub fn note(&self) -> Result<String> {
+        Ok(String::from_utf8(stored::to_json(FORMAT_VERSION, &self.record)?)?)
     }
 
     /// A worker's arguments, with spaces between, but for the last: its number among those of its step.
@@ -237,7 +275,7 @@ impl Run {
     pub fn open(&self, round: &Round, workers: PerKind) -> Result<()> {
         self.write(
             &format!("round-{}", round.number),
-            &OpenRound { run: self.record.clone(), round: *round, workers },
+            &OpenRound { run: self.record.clone(), round: *round, workers, release: RELEASE.into() },
         )
     }
 
@@ -255,7 +293,8 @@ impl Run {
         format!("howdah.{}.{name}", self.record.runner)
     }
 
-    pub(super) fn max_rounds(&self) -> Result<usize> {
+    /// How many times workers are started for what is left.
+    pub fn max_rounds(&self) -> Result<usize> {
         Ok(self.conf().parse::<i64>(&self.key("rounds"))?.filter(|&rounds| rounds > 0).unwrap_or(3) as usize)
     }
 
@@ -299,25 +338,36 @@ impl Run {
         }
     }
 
+    /// Writes a file, unless another process has. Gives the content that stands.
+    pub(super) fn settle<T: Serialize + DeserializeOwned>(&self, name: &str, content: T) -> Result<T> {
+        let (storage, path) = (self.context.storage(), self.path(name));
+        match storage.write(&path, &stored::to_json(FORMAT_VERSION, &content)?, &CreateOptions::default()) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                Ok(await_file(storage, &path, self.patience()?, &Cancel::default()).unwrap_or(content))
+            }
+            written => written.map(|()| content),
+        }
+    }
+
     /// Asks the run to stop, unless someone has. Gives the reason that stands.
     pub(super) fn request_stop(&self, reason: Stop) -> Result<Stop> {
-        let storage = self.context.storage();
-        match storage.write(
-            &self.path(STOP),
-            &stored::to_json(FORMAT_VERSION, &reason)?,
-            &CreateOptions::default(),
-        ) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                Ok(await_file(storage, &self.path(STOP), self.patience()?, &Cancel::default())
-                    .unwrap_or(reason))
-            }
-            written => written.map(|()| reason),
-        }
+        self.settle(STOP, reason)
     }
 
     /// Whether a worker of `round` has no more reason to go on: the run was stopped, has ended or was replaced.
     pub(super) fn is_over(&self, round: &Round) -> Result<bool> {
-        Ok(self.is_stopping()? || !self.has(&format!("round-{}", round.number))?)
+        if !self.record.is_posted {
+            return Ok(self.is_stopping()? || !self.is_open(round)?);
+        }
+        // Its files outlast it. On an object store, one listing is also cheaper than two look-ups.
+        let files = self.list(&self.path(""))?;
+        let has = |name: &str| files.iter().any(|file| file.path.name() == name);
+        Ok(has(STOP) || has(END) || !has(&format!("round-{}", round.number)))
+    }
+
+    /// False once a later run has taken this one's place.
+    pub(super) fn is_open(&self, round: &Round) -> Result<bool> {
+        self.has(&format!("round-{}", round.number))
     }
 
     /// Fills in a running job's progress.

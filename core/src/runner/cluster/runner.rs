@@ -14,6 +14,7 @@ use crate::base::ids::JobId;
 use crate::contracts::status::{AttemptLog, ClusterStatus, JobStatus, State, TaskEvent};
 use crate::contracts::submission::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
 use crate::fs::FsPath;
+use crate::runner::stock_command::is_stock;
 use crate::{Configuration, Context, Result, host, keys};
 
 /// A watch looks at the job's files after a fiftieth of the time that it has been watching, within these bounds.
@@ -47,10 +48,14 @@ impl ClusterRunner {
     /// Builds the runner called `name` on `cluster`. [`register`](super::register) also adds its workers' program.
     pub fn new(context: &Context, name: &'static str, cluster: Arc<dyn Cluster>) -> Result<Self> {
         let client = Client::new(context, name, cluster)?;
-        let mut needs =
-            Needs { ships_files: true, may_share_files: true, takes_any_id: true, ..Needs::default() };
-        let is_runnable_there = client.staging_area()?.scheme() == "file";
-        needs.ships_program = is_runnable_there && context.conf().get_raw(keys::WORKER_BINARY)?.is_none();
+        let (conf, sees_no_disk) = (context.conf(), client.cluster.board().is_some());
+        let mut needs = Needs { ships_files: true, takes_any_id: true, sees_no_disk, ..Needs::default() };
+        needs.may_share_files = !sees_no_disk;
+        // From other storage, the node's own command fetches the program. A guest runs its host's.
+        let is_own_program = !is_stock() || conf.get_raw(keys::PROGRAM_PATH)?.is_some();
+        let is_wanted = client.staging_area()?.scheme() == "file"
+            || is_own_program && conf.get_raw(keys::ROLE)?.as_deref() != Some("guest");
+        needs.ships_program = is_wanted && conf.get_raw(keys::WORKER_BINARY)?.is_none();
         needs.outlives_client = client.allocation.is_none();
         needs.hosts_jobs = needs.outlives_client && client.cluster.hosts_jobs();
         Ok(Self { client: Arc::new(client), needs })
@@ -83,6 +88,7 @@ impl SubmissionProtocol for ClusterRunner {
 
     /// Splits are planned for the cluster's cores, not the login node's.
     fn configure(&self, conf: &mut Configuration) -> Result<()> {
+        self.client.cluster.configure(conf)?;
         if conf.get_raw(keys::SPLIT_WORKERS)?.is_none() {
             let slots = self.client.cluster.check(conf)?.min(u32::MAX as usize);
             conf.set_from(keys::SPLIT_WORKERS, slots, &format!("the {} runner", self.client.name));
@@ -178,7 +184,7 @@ impl SubmissionProtocol for ClusterRunner {
     }
 
     async fn replay_folder(&self, job: &JobId) -> Result<FsPath> {
-        about(&self.client, job, |client, job| FsPath::local(client.find(job)?.home())).await
+        about(&self.client, job, |client, job| client.home_of(&client.find(job)?)).await
     }
 
     async fn kill(&self, job: &JobId) -> Result<()> {

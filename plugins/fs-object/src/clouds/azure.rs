@@ -36,7 +36,7 @@ struct Azure {
 }
 
 pub fn open(sources: &Sources<'_>, authority: &str) -> Result<Bucket> {
-    let AzureSettings { container, account, endpoint, options, found_secrets } =
+    let AzureSettings { container, account, endpoint, options, found_settings } =
         AzureSettings::read(sources, authority)?;
     let tuning = Tuning::new(sources.conf, "fs.azure.block.size")?;
     let transport = Transport::new(&endpoint, tuning.timeout, false)?;
@@ -56,7 +56,7 @@ pub fn open(sources: &Sources<'_>, authority: &str) -> Result<Bucket> {
     Ok(Bucket {
         connection: Connection::new(Arc::new(store.clone()), Some(transport.clone()), tuning),
         dialect: Box::new(Azure { store, transport, account, container }),
-        found_secrets,
+        found_settings,
     })
 }
 

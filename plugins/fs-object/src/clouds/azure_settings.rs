@@ -19,7 +19,7 @@ pub struct AzureSettings {
     pub account: String,
     pub endpoint: String,
     pub options: Options,
-    pub found_secrets: Vec<(String, String)>,
+    pub found_settings: Vec<(String, String)>,
 }
 
 struct Lookup<'a> {
@@ -72,11 +72,11 @@ impl AzureSettings {
         let endpoint = sources.key(AZURE_ENDPOINT)?.or(lookup.fields.get("BlobEndpoint").cloned());
         let endpoint = endpoint.unwrap_or(format!("https://{}", host.replacen(".dfs.", ".blob.", 1)));
         let endpoint = parse_endpoint(&endpoint).context(|| AZURE_ENDPOINT)?;
-        let (options, found_secrets) = match lookup.configured()? {
+        let (options, found_settings) = match lookup.configured()? {
             Some(options) => (options, Vec::new()),
             None => lookup.inherited()?,
         };
-        Ok(Self { container: container.into(), account: account.into(), endpoint, options, found_secrets })
+        Ok(Self { container: container.into(), account: account.into(), endpoint, options, found_settings })
     }
 }
 

@@ -83,7 +83,7 @@ pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
     Ok(Bucket {
         connection: Connection::new(Arc::new(store.clone()), Some(transport), tuning),
         dialect: Box::new(Google(store)),
-        found_secrets: Vec::new(),
+        found_settings: Vec::new(),
     })
 }
 

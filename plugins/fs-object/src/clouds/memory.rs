@@ -25,7 +25,7 @@ struct Memory(Arc<InMemory>);
 pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
     let store = BUCKETS.lock().entry(name.to_owned()).or_default().clone();
     let connection = Connection::new(store.clone(), None, Tuning::new(sources.conf, "fs.mem.block.size")?);
-    Ok(Bucket { connection, dialect: Box::new(Memory(store)), found_secrets: Vec::new() })
+    Ok(Bucket { connection, dialect: Box::new(Memory(store)), found_settings: Vec::new() })
 }
 
 #[async_trait]

@@ -31,7 +31,7 @@ pub type Cloud = fn(&Sources<'_>, &str) -> Result<Bucket>;
 pub trait Dialect: Send + Sync {
     fn parts(&self) -> &dyn MultipartStore;
 
-    /// Secret settings for tasks on other machines, beside the bucket's `found_secrets`.
+    /// Secret settings for tasks on other machines, beside the bucket's `found_settings`.
     async fn lend(&self) -> Result<Vec<(String, String)>> {
         Ok(Vec::new())
     }

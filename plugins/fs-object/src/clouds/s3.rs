@@ -64,7 +64,7 @@ pub fn open(sources: &Sources<'_>, name: &str) -> Result<Bucket> {
     Ok(Bucket {
         connection: Connection::new(Arc::new(store.clone()), Some(transport.clone()), tuning),
         dialect: Box::new(S3 { name: name.into(), expiry: settings.expiry, store, exclusive, transport }),
-        found_secrets: settings.found_secrets,
+        found_settings: settings.found_settings,
     })
 }
 

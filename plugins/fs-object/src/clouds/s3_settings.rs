@@ -24,6 +24,7 @@ const METADATA_ADDRESSES: [&str; 3] = [
     "aws_container_authorization_token_file",
 ];
 
+const USUAL_REGION: &str = "us-east-1";
 const CHECKSUM: &str = "create.checksum.algorithm";
 
 type Options = Vec<(&'static str, String)>;
@@ -43,7 +44,7 @@ pub enum Expiry {
 #[derive(Default)]
 struct Access {
     options: Options,
-    found_secrets: Vec<(String, String)>,
+    found_settings: Vec<(String, String)>,
     expiry: Expiry,
 }
 
@@ -58,7 +59,7 @@ pub struct S3Settings {
     pub region: String,
     /// Credentials and the like, under the names of `object_store`.
     pub options: Options,
-    pub found_secrets: Vec<(String, String)>,
+    pub found_settings: Vec<(String, String)>,
     pub expiry: Expiry,
     pub block_size_key: String,
     pub advice: Advice,
@@ -74,13 +75,14 @@ impl S3Settings {
         check_name("bucket", bucket)?;
         let lookup = Lookup { sources, bucket };
         let (url, region) = lookup.address()?;
-        let Access { mut options, found_secrets, expiry } = lookup.credentials(&region)?;
+        let Access { mut options, mut found_settings, expiry } = lookup.credentials(&region)?;
+        found_settings.extend(lookup.found_address(&region)?);
         options.extend(lookup.encryption()?);
         options.push(("request_payer", lookup.flag("requester.pays.enabled", false)?.to_string()));
         options.push(("disable_bulk_delete", (!lookup.flag("multiobjectdelete.enable", true)?).to_string()));
         options.extend(lookup.checksum()?);
         let (block_size_key, advice) = (lookup.key_for("block.size")?, lookup.advice()?);
-        Ok(Self { url, region, options, found_secrets, expiry, block_size_key, advice })
+        Ok(Self { url, region, options, found_settings, expiry, block_size_key, advice })
     }
 }
 
@@ -165,7 +167,7 @@ impl Lookup<'_> {
         let region = self.get("endpoint.region")?.or(in_host.map(String::from));
         let region = match region.or(self.sources.variable(&["AWS_REGION", "AWS_DEFAULT_REGION"])) {
             Some(region) => region,
-            None => self.profile_value("region")?.unwrap_or("us-east-1".into()),
+            None => self.profile_value("region")?.unwrap_or(USUAL_REGION.into()),
         };
         check_name("region", &region)?;
 
@@ -181,6 +183,27 @@ impl Lookup<'_> {
             false => endpoint.replacen("://", &format!("://{}.", self.bucket), 1),
         };
         Ok((parse_endpoint(&url)?, region))
+    }
+
+    /// What only this machine's variables and profile say of the bucket's address, as settings for a job's tasks.
+    fn found_address(&self, region: &str) -> Result<Vec<(String, String)>> {
+        let is_literal = |tail| {
+            Result::<_>::Ok(
+                self.sources
+                    .conf
+                    .get_raw(&self.key_for(tail)?)?
+                    .is_some_and(|raw| !raw.is_empty() && !raw.contains("${")),
+            )
+        };
+        let has_region = self.sources.variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]).is_some();
+        let mut found = Vec::new();
+        if !is_literal("endpoint")? {
+            found.extend(self.given_endpoint()?.map(|url| (self.own_key("endpoint"), url)));
+        }
+        if !is_literal("endpoint.region")? && (has_region || region != USUAL_REGION) {
+            found.push((self.own_key("endpoint.region"), region.into()));
+        }
+        Ok(found)
     }
 
     /// The keys of one source. Parts of two sources are never mixed.
@@ -262,12 +285,12 @@ impl Lookup<'_> {
         };
         let frozen = |options: Options| {
             let named = KEY_PARTS.iter().zip(&options);
-            let found_secrets =
+            let found_settings =
                 named.map(|((tail, _), (_, value))| (self.own_key(tail), value.clone())).collect();
             let is_temporary = options.len() == KEY_PARTS.len();
             let end = self.variable("AWS_CREDENTIAL_EXPIRATION");
             let expiry = if is_temporary { Expiry::Frozen(end) } else { Expiry::None };
-            Ok(Some(Access { options, found_secrets, expiry }))
+            Ok(Some(Access { options, found_settings, expiry }))
         };
         let key = key_of_lent(self.bucket);
         if let Some(json) = self.sources.conf.get_raw(&key)? {

@@ -101,7 +101,7 @@ fn keys_come_whole_from_the_nearest_source() -> Result<()> {
     assert_eq!(keys_of(&s3(&format!("{KEYS} {own}"))?), ["own-id", "own-secret"]);
     let inherited = s3(variables)?;
     assert_eq!(keys_of(&inherited), ["env-id", "env-secret", "env-token"]);
-    assert_eq!(inherited.found_secrets.iter().filter(|(key, _)| is_secret(key)).count(), 3);
+    assert_eq!(inherited.found_settings.iter().filter(|(key, _)| is_secret(key)).count(), 3);
     refuses(s3(&format!("fs.s3a.access.key=id {variables}")), &["no secret key"]);
     refuses(s3("fs.s3a.access.key=“id” fs.s3a.secret.key=s"), &["access key", "not ASCII"]);
 
@@ -142,7 +142,7 @@ fn a_containers_address_and_keys() -> Result<()> {
     let text = "AccountName=acct;AccountKey=a2V5==;BlobEndpoint=http://127.0.0.1:1/acct";
     let inherited = azure(&format!("AZURE_STORAGE_CONNECTION_STRING={text}"))?;
     assert_eq!((&*inherited.endpoint, &*inherited.options[1].1), ("http://127.0.0.1:1/acct", "a2V5=="));
-    assert!(is_secret(&inherited.found_secrets[0].0));
+    assert!(is_secret(&inherited.found_settings[0].0));
     let oauth = azure(
         "fs.azure.account.auth.type=OAuth fs.azure.account.key=a2V5 fs.azure.account.oauth2.client.id=id \
          fs.azure.account.oauth2.client.secret=s fs.azure.account.oauth2.client.endpoint=https://localhost/t/oauth2/token",

@@ -1,7 +1,9 @@
 //! A fresh folder on a test server, behind a proxy, and a sandbox whose configuration leads there.
 
+#![allow(dead_code, reason = "each test file uses some of this")]
+
 use std::collections::BTreeMap;
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -14,7 +16,7 @@ use crate::support::{Ran, Sandbox};
 pub const AZURE_HOST: &str = "test.dfs.core.windows.net";
 
 pub fn variable(name: &str) -> String {
-    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run .ci/suites/object-stores"))
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run this test's suite in .ci/suites"))
 }
 
 pub struct Store {
@@ -26,7 +28,7 @@ pub struct Store {
     server: String,
 }
 
-fn s3_settings(address: &str) -> Vec<(String, String)> {
+pub fn s3_settings(address: &str) -> Vec<(String, String)> {
     vec![
         ("fs.s3a.endpoint".into(), format!("http://{address}")),
         ("fs.s3a.access.key".into(), variable("HOWDAH_TEST_S3_ACCESS_KEY")),
@@ -47,19 +49,25 @@ impl Store {
     }
 
     pub fn minio_at(server: &str) -> Self {
-        Self::new("s3a://howdah", server, s3_settings)
+        Self::new("s3a://howdah", server, Ipv4Addr::LOCALHOST, s3_settings)
+    }
+
+    /// With its proxy on an address of the test's own network namespace.
+    pub fn minio_through(proxy: Ipv4Addr) -> Self {
+        Self::new("s3a://howdah", &variable("HOWDAH_TEST_S3"), proxy, s3_settings)
     }
 
     pub fn azurite() -> Self {
-        Self::new(&format!("abfs://howdah@{AZURE_HOST}"), &variable("HOWDAH_TEST_AZURE"), azure_settings)
+        let bucket = format!("abfs://howdah@{AZURE_HOST}");
+        Self::new(&bucket, &variable("HOWDAH_TEST_AZURE"), Ipv4Addr::LOCALHOST, azure_settings)
     }
 
     pub fn both() -> [Self; 2] {
         [Self::minio(), Self::azurite()]
     }
 
-    fn new(bucket: &str, server: &str, settings: fn(&str) -> Vec<(String, String)>) -> Self {
-        let (sandbox, proxy) = (Sandbox::new(), Proxy::start(server.parse().unwrap()));
+    fn new(bucket: &str, server: &str, proxy: Ipv4Addr, settings: fn(&str) -> Vec<(String, String)>) -> Self {
+        let (sandbox, proxy) = (Sandbox::new(), Proxy::start_on(proxy, server.parse().unwrap()));
         let mut conf = Configuration::defaults();
         conf.set("hadoop.tmp.dir", sandbox.beside("tmp").display());
         settings(server).iter().for_each(|(key, value)| conf.set(key, value));
