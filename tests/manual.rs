@@ -6,7 +6,7 @@
 mod support;
 
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use support::{HOWDAH, Ran, Sandbox};
 
@@ -57,10 +57,48 @@ fn play(page: &Path) -> usize {
     steps.len()
 }
 
-#[test]
-fn the_manuals_commands_print_what_it_says() {
+fn pages() -> impl Iterator<Item = PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|suffix| suffix == "md"));
-    assert!(pages.chain([root.join("README.md")]).map(|page| play(&page)).sum::<usize>() > 10);
+    pages.filter(|page| page.extension().is_some_and(|suffix| suffix == "md")).chain([root.join("README.md")])
+}
+
+#[test]
+fn the_manuals_commands_print_what_it_says() {
+    assert!(pages().map(|page| play(&page)).sum::<usize>() > 10);
+}
+
+/// The anchors that GitHub and the book give a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let prose = page.split("```").step_by(2).flat_map(str::lines);
+    let headings = prose.filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches('#').trim());
+    let anchor = |heading: &str| {
+        let text = heading.split("](").next().unwrap().to_lowercase().replace(' ', "-");
+        text.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    headings.map(anchor).collect()
+}
+
+#[test]
+fn each_page_is_in_the_book_and_each_link_leads_somewhere() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let (read, mut broken) = (|page: &Path| std::fs::read_to_string(page).unwrap(), Vec::new());
+    let contents = read(&root.join("docs/SUMMARY.md"));
+    for page in pages() {
+        let name = page.file_name().unwrap().to_str().unwrap();
+        assert!(
+            ["README.md", "SUMMARY.md"].contains(&name) || contents.contains(&format!("({name})")),
+            "{name}"
+        );
+        let text = read(&page);
+        let prose: String = text.split('`').step_by(2).collect();
+        for link in prose.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0)) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let is_there =
+                target.exists() && (anchor.is_empty() || anchors(&read(&target)).contains(&anchor.into()));
+            broken.extend((!is_there && !link.contains("://")).then(|| format!("{name}: {link}")));
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }

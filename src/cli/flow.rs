@@ -22,10 +22,10 @@ pub struct Arguments {
     /// Also replace outputs that this flow did not write
     #[arg(long)]
     overwrite: bool,
-    /// local, slurm, yarn, another runner, or a tracker's HOST:PORT
+    /// local, kubernetes, slurm, yarn, another runner, or a tracker's HOST:PORT
     #[arg(long, value_name = "NAME")]
     runner: Option<String>,
-    /// On Slurm or a tracker: print the flow's id, and leave
+    /// Print the flow's id and leave, if its runner goes on alone
     #[arg(long)]
     background: bool,
     /// Print the flow's id, progress and counters

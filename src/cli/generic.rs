@@ -4,16 +4,19 @@ use howdah_core::{Configuration, Result, bail, keys};
 
 pub const HELP: &str = "\
 Generic options, anywhere before a `--`:
+  --runner NAME          where jobs run: local, kubernetes, slurm, yarn, or a tracker's HOST:PORT
+  --dry-run              print the plan, or what a cluster would be handed, and stop
+  --json                 report as JSON
   -D KEY=VALUE           set a key
   -conf FILE             add a configuration file
   -fs URI                the default file system
-  -jt local|HOST:PORT    where jobs run
+  -jt local|HOST:PORT    Hadoop's way to name a tracker
   -files A,B#NAME        ship files or folders to the tasks
   -archives A,B#NAME     ship archives, which the tasks see unpacked
   -libjars A,DIR/*       ship libraries
-  -tokenCacheFile FILE   use these delegation tokens
-  --dry-run              print the plan, or what a cluster would be handed, and stop
-  --json                 report as JSON";
+  -tokenCacheFile FILE   use these delegation tokens";
+
+pub const RUNNER: &str = "--runner";
 
 pub struct Parsed {
     pub conf: Configuration,
@@ -26,7 +29,10 @@ pub struct Parsed {
 pub fn parse(words: Vec<String>) -> Result<Parsed> {
     let mut parsed = Parsed { conf: Configuration::new(), json: false, token_file: None, rest: Vec::new() };
     let (mut words, mut settings, mut lists) = (words.into_iter(), Vec::new(), Vec::new());
+    let mut runner = None;
     while let Some(word) = words.next() {
+        // A registered job may have an option of that name.
+        let may_name_runner = parsed.rest.get(1).is_none_or(|subcommand| subcommand != "run");
         let option = word.strip_prefix("--").or(word.strip_prefix('-')).unwrap_or_default();
         let mut value = || words.next().map_or_else(|| bail!(Usage, "{word} needs a value"), Ok);
         match option {
@@ -41,6 +47,7 @@ pub fn parse(words: Vec<String>) -> Result<Parsed> {
             "files" => lists.push((keys::FILES, value()?)),
             "archives" => lists.push((keys::ARCHIVES, value()?)),
             "libjars" => lists.push((keys::LIBJARS, with_folders_listed(&value()?)?)),
+            "runner" if word == RUNNER && may_name_runner => runner = Some(value()?),
             "json" if word == "--json" => parsed.json = true,
             _ if word.starts_with("-D") => settings.push(word[2..].to_owned()),
             _ if word == "--" => parsed.rest.extend([word].into_iter().chain(words.by_ref())),
@@ -53,6 +60,7 @@ pub fn parse(words: Vec<String>) -> Result<Parsed> {
             _ => bail!(Usage, "-D takes KEY=VALUE, and got `{setting}`"),
         }
     }
+    runner.iter().for_each(|name| howdah_mr::choose_runner(&mut parsed.conf, name));
     for key in [keys::FILES, keys::ARCHIVES, keys::LIBJARS] {
         let given: Vec<&str> =
             lists.iter().filter(|(known, _)| *known == key).map(|(_, list)| &**list).collect();

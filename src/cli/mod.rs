@@ -33,9 +33,19 @@ use self::output::Output;
 
 const INTERRUPTED: u8 = 130;
 
+const FIRST_STEPS: &str = "\
+MapReduce without the JVM: run your own commands over more data than fits in memory, here or on a cluster.
+
+  howdah mr logs/ --columns user --group-by user --reduce 'uniq -c'    one step, printed
+  howdah flow steps.toml                                               many steps, redoing only what has changed
+  howdah flow steps.toml --runner slurm                                the same on a cluster
+  howdah job -profile last                                             where the time went
+
+`howdah mr --help` has more examples. In Python: import howdah.";
+
 /// MapReduce without the JVM.
 #[derive(Parser)]
-#[command(name = "howdah", version, after_help = generic::HELP, arg_required_else_help = true)]
+#[command(name = "howdah", version, about = FIRST_STEPS, after_help = generic::HELP, arg_required_else_help = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -55,22 +65,22 @@ enum Command {
     Mr(Box<howdah_mr::Options>),
     /// Run the steps in a TOML file, and only those that have changed
     Flow(flow::Arguments),
-    /// Show or prune the results that flows have kept
-    Cache(cache::Arguments),
-    /// Run a job whose mapper and reducer are commands, with the options of `mapred streaming`
-    Streaming(Words),
-    /// Run a registered job; alone, list them
-    Run(Words),
-    /// List, inspect or kill jobs, as `mapred job` does
+    /// See what a job does, read its logs, ask why it was slow, or kill it
     Job(Words),
-    /// List, read, copy and remove files on any storage, as `hadoop fs` does
-    Fs(Words),
-    /// Lay out a folder to use as HADOOP_HOME, for scripts that were written for Hadoop
-    HadoopHome(hadoop_home::Arguments),
     /// Run a failed task again in the foreground
     Replay(replay::Arguments),
     /// Carry on a stopped job with the tasks that it had finished; alone, list such jobs
     Resume(Words),
+    /// List, read, copy and remove files on any storage, as `hadoop fs` does
+    Fs(Words),
+    /// Show or prune the results that flows have kept
+    Cache(cache::Arguments),
+    /// Run a job that is written in Rust, such as wordcount or sort; alone, list them
+    Run(Words),
+    /// Run a Hadoop Streaming job, with the options of `mapred streaming`
+    Streaming(Words),
+    /// Lay out a folder to use as HADOOP_HOME, for scripts that were written for Hadoop
+    HadoopHome(hadoop_home::Arguments),
     /// Find out whether a job is right only by luck
     Check(check::Arguments),
     /// Plan, verify and compare the ways to cut an input into map tasks

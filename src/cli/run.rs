@@ -5,6 +5,7 @@ use howdah_core::registry::PluginKind;
 use howdah_core::{Context, Job, Result, bail, keys};
 use serde_json::json;
 
+use super::generic::RUNNER;
 use super::output::{Output, table};
 
 pub fn run(context: &Context, words: &[String], output: Output) -> Result<()> {
@@ -12,10 +13,25 @@ pub fn run(context: &Context, words: &[String], output: Output) -> Result<()> {
     match words {
         [name, arguments @ ..] if !is_help(name) && !arguments.first().is_some_and(is_help) => {
             let (context, arguments) = take_options(&output.reporting_jobs(context), arguments)?;
+            let (context, arguments) = take_runner(&context, name, arguments)?;
             job(&context, name, &arguments)
         }
         _ => list(context, output),
     }
+}
+
+/// Takes `--runner`, unless the job's usage names it.
+fn take_runner(context: &Context, job: &str, mut arguments: Vec<String>) -> Result<(Context, Vec<String>)> {
+    let Some(at) = arguments.iter().position(|word| word == RUNNER) else {
+        return Ok((context.clone(), arguments));
+    };
+    let mut conf = context.conf().clone();
+    if context.plugin::<dyn JobProgram>(job)?.usage().is_some_and(|usage| !usage.contains(RUNNER)) {
+        let Some(name) = arguments.get(at + 1) else { bail!(Usage, "{RUNNER} needs a value") };
+        howdah_mr::choose_runner(&mut conf, name);
+        arguments.drain(at..at + 2);
+    }
+    Ok((context.with_conf(conf), arguments))
 }
 
 /// Takes the options that every job has. Other words that start with a dash are the job's own.

@@ -9,7 +9,7 @@ use crate::store::{s3_settings, variable};
 use crate::support::mr::events;
 use crate::support::{HOWDAH, Ran, eventually, flow};
 
-const RUNNER: &str = "-D mapreduce.framework.name=kubernetes";
+const RUNNER: &str = "--runner kubernetes";
 
 #[test]
 #[ignore = "needs Kubernetes"]

@@ -5,14 +5,22 @@ use howdah_core::protocol::cluster::PerKind;
 use howdah_core::{Configuration, Result, ResultExt, bail, error, keys};
 use serde_json::{Value, json};
 
-const ACCOUNT: &str = "howdah.kubernetes.service-account";
-const CPU: &str = "howdah.kubernetes.cpu";
-const FLOW_ACCOUNT: &str = "howdah.kubernetes.flow-account";
+/// The image of the pods. It must have `howdah` on its path, of the same release as the client.
 const IMAGE: &str = "howdah.kubernetes.image";
-pub const MEMORY: &str = "howdah.kubernetes.memory";
+/// Where the Job runs. By default the kubeconfig's namespace, or the pod's own.
 const NAMESPACE: &str = "howdah.kubernetes.namespace";
-const TEMPLATE: &str = "howdah.kubernetes.pod-template";
+/// The most pods of a job, 8 by default. A small job gets fewer.
 const WORKERS: &str = "howdah.kubernetes.workers";
+/// The cores of each pod, such as `4` or `500m`; 1 by default. A pod runs a task on each whole core.
+const CPU: &str = "howdah.kubernetes.cpu";
+/// The memory of each pod; by default `2g`, or twice `howdah.memory` if that is more.
+pub const MEMORY: &str = "howdah.kubernetes.memory";
+/// The service account of the pods. It needs no rights in the cluster.
+const ACCOUNT: &str = "howdah.kubernetes.service-account";
+/// A service account that has the client's role. With it, a flow is driven from a pod, and its client may leave.
+const FLOW_ACCOUNT: &str = "howdah.kubernetes.flow-account";
+/// A YAML file with the `metadata` and `spec` of a Pod, for all that has no key.
+const TEMPLATE: &str = "howdah.kubernetes.pod-template";
 /// The template as JSON, for machines that lack its file.
 const STAGED_TEMPLATE: &str = "howdah.staged.pod-template";
 
@@ -25,7 +33,9 @@ pub const KEYS: &[&str] = &[
     NAMESPACE,
     TEMPLATE,
     WORKERS,
+    // How often a worker that crashes is replaced before the job fails; 3 by default. Evictions do not count.
     "howdah.kubernetes.rounds",
+    // How long a worker may give no sign of life before the others take over its tasks; `60s` by default.
     "howdah.kubernetes.storage-wait",
 ];
 

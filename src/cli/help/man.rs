@@ -9,7 +9,7 @@ pub fn page(command: &clap::Command) -> Result<String> {
     let mut page = Roff::new();
     let version = format!("howdah {}", env!("CARGO_PKG_VERSION"));
     page.control("TH", ["HOWDAH", "1", "\"\"", &version]).control("SH", ["NAME"]);
-    page.text([roman(format!("howdah - {}", command.get_about().unwrap_or_default()))]);
+    page.text([roman("howdah - MapReduce without the JVM")]);
     add_sections(&mut page, command, &[])?;
     Ok(page.render())
 }
