@@ -5,12 +5,25 @@ use std::time::Duration;
 use howdah_core::{Configuration, Result, bail, error, host, resources};
 use howdah_hadoop_security::tokens::RENEWER;
 
+/// How long to keep trying a server that has answered before, as while a NameNode restarts; `60s` by default. One
+/// that has never answered gets 3 seconds, and a name service 15.
 const PATIENCE: &str = "howdah.hdfs.patience";
+/// Whether to fetch delegation tokens for tasks on other machines. By default true if the cluster uses Kerberos.
 const DELEGATE: &str = "howdah.hdfs.delegate";
+/// Your user name on a cluster that uses Kerberos. By default the first component of your principal.
 const USER: &str = "howdah.hdfs.user";
-pub const KEYS: &[&str] = &[DELEGATE, PATIENCE, RENEWER, USER, "howdah.hdfs.cluster.*"];
+pub const KEYS: &[&str] = &[
+    DELEGATE,
+    PATIENCE,
+    RENEWER,
+    USER,
+    // Internal: the delegation tokens that were fetched for a job.
+    "howdah.hdfs.cluster.*",
+];
 
+/// How long a server may stay silent. By default `60s`, or `10s` until it has first answered.
 pub const TIMEOUT: &str = "dfs.client.socket-timeout";
+/// The umask of new files and folders, in octal or like `u=rwx,g=rx,o=`; `022` by default.
 pub const UMASK: &str = "fs.permissions.umask-mode";
 
 /// The unit in which files are written, and the shortest range in which they are read.

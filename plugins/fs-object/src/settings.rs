@@ -8,13 +8,28 @@ use howdah_core::{Configuration, Result, bail, resources};
 
 use crate::blocks::{BLOCK, Pool};
 
+/// The URL of Azure's Blob service. By default that of the connection string, `AZURE_STORAGE_SERVICE_ENDPOINT`, or
+/// the account's own.
 pub const AZURE_ENDPOINT: &str = "howdah.object.azure.endpoint";
+/// Whether to ask the cloud's metadata service for this machine's credentials when no others are found; false by
+/// default.
 pub const METADATA_SERVICE: &str = "howdah.object.metadata-service";
+/// The size of each part of an upload; by default `8m`, doubled every 1,000 parts. Set it if a file passes 8 GB on a
+/// store that needs equal parts, such as R2.
 pub const PART_SIZE: &str = "howdah.object.part-size";
+/// How long to keep retrying a call that fails; `60s` by default.
 pub const RETRY_TIME: &str = "howdah.object.retry-time";
+/// How long a server may stay silent, `30s` by default. An upload gets that time again for every 2 MiB.
 pub const TIMEOUT: &str = "howdah.object.timeout";
-pub const KEYS: &[&str] =
-    &[AZURE_ENDPOINT, METADATA_SERVICE, PART_SIZE, RETRY_TIME, TIMEOUT, "howdah.object.s3.*"];
+pub const KEYS: &[&str] = &[
+    AZURE_ENDPOINT,
+    METADATA_SERVICE,
+    PART_SIZE,
+    RETRY_TIME,
+    TIMEOUT,
+    // Internal: the temporary keys that a job was submitted with.
+    "howdah.object.s3.*",
+];
 
 const USUAL_PART: usize = 8 << 20;
 /// Parts double in size after this many, so that 10,000 of them hold the largest object.

@@ -8,7 +8,7 @@ use howdah_core::{Configuration, Result};
 
 pub use self::negotiate::Negotiator;
 
-/// The key that says whether a cluster uses Kerberos.
+/// Set to `kerberos` on a cluster that uses Kerberos, as its `core-site.xml` does.
 pub const AUTHENTICATION: &str = "hadoop.security.authentication";
 
 /// Whether the cluster uses Kerberos.

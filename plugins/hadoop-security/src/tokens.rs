@@ -10,7 +10,8 @@ use howdah_core::protocol::worker::TOKEN_FILE_VARIABLE;
 use howdah_core::record::wire::{read_string, read_vlong, write_string};
 use howdah_core::{Configuration, Result, ResultExt, bail, error, keys};
 
-/// Names who renews and cancels the tokens that are fetched for a job, if that is not Howdah.
+/// Who may renew a job's delegation tokens: by default you, or on YARN `yarn.resourcemanager.principal`. If it is
+/// set, Howdah leaves renewing and cancelling them to that user.
 pub const RENEWER: &str = "howdah.hdfs.renewer";
 
 /// The token file that the environment names, as it does in a worker or a YARN container.

@@ -6,14 +6,27 @@ use howdah_core::job::TaskKind;
 use howdah_core::protocol::cluster::Step;
 use howdah_core::{Configuration, Result, bail, keys, resources};
 
+/// The account to charge, as `sbatch --account` takes it. By default the site's.
 const ACCOUNT: &str = "howdah.slurm.account";
+/// The cores of each worker, for `--cpus-per-task`. By default those of one task, times `howdah.threads` if that is
+/// set.
 const CORES: &str = "howdah.slurm.cores";
+/// How workers are started: `sbatch` or `srun`. The default, `auto`, is `srun` inside an allocation and `sbatch`
+/// elsewhere.
 const LAUNCH: &str = "howdah.slurm.launch";
+/// The memory of each worker, such as `16g`, for `--mem`. By default a task's `mapreduce.map.memory.mb` or
+/// `mapreduce.reduce.memory.mb` times the tasks that run at once in it, or else the site's default.
 const MEMORY: &str = "howdah.slurm.memory";
+/// More options for `sbatch`, quoted as in a shell, such as `--qos=long`. They override what the other keys ask for.
 const OPTIONS: &str = "howdah.slurm.options";
+/// The first pause between calls of `squeue`, `2s` by default. The pause grows to 15 times that.
 const POLL: &str = "howdah.slurm.poll";
+/// Lines of bash that run before each worker, such as `module load R`. If one fails, the worker stops.
 pub const SETUP: &str = "howdah.slurm.setup";
+/// The time limit of each worker, as Slurm writes it: `30`, `4:00:00` or `2-0`. By default the site's.
 const TIME: &str = "howdah.slurm.time";
+/// The most workers for the maps, and for the reduces; 32 by default. `mapreduce.job.running.map.limit` and
+/// `mapreduce.job.running.reduce.limit` can lower it.
 const WORKERS: &str = "howdah.slurm.workers";
 
 pub const KEYS: &[&str] = &[
@@ -26,10 +39,15 @@ pub const KEYS: &[&str] = &[
     SETUP,
     TIME,
     WORKERS,
+    // Like `howdah.slurm.options`, but only for the Slurm job that commits the output.
     "howdah.slurm.commit.options",
+    // Like `howdah.slurm.options`, but only for the map workers, such as `--gres=gpu:1`.
     "howdah.slurm.map.options",
+    // Like `howdah.slurm.options`, but only for the reduce workers.
     "howdah.slurm.reduce.options",
+    // How many times workers are started for the tasks that are left, before the job fails; 3 by default.
     "howdah.slurm.rounds",
+    // How long to wait for a file that another node wrote to become visible; `60s` by default.
     "howdah.slurm.storage-wait",
 ];
 

@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 
 use crate::rest::{Answer, Rest, items, number, text, unwrapped, without_stack};
 
+/// The `HOST:PORT` of the ResourceManager's web server, through which jobs are submitted.
 const WEB_ADDRESS: &str = "yarn.resourcemanager.webapp.address";
+/// The `HOST:PORT` of the ResourceManager's web server if `yarn.http.policy` is `HTTPS_ONLY`.
 const HTTPS_ADDRESS: &str = "yarn.resourcemanager.webapp.https.address";
 const PRINCIPAL: &str = "yarn.resourcemanager.principal";
 /// How long a client that has had no answer yet waits for a standby to become active.

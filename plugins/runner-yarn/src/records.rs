@@ -25,6 +25,7 @@ use howdah_core::{Context, Error, ErrorKind, Owner, Result, ResultExt, keys, sto
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+/// The folder on HDFS for staged jobs and their counters, events and logs; `/tmp/hadoop-yarn/staging` by default.
 pub const STAGING_ROOT: &str = "yarn.app.mapreduce.am.staging-dir";
 const VERSION: u32 = 1;
 const READERS: usize = 16;

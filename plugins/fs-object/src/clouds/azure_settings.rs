@@ -8,7 +8,9 @@ use super::check_name;
 use crate::settings::{AZURE_ENDPOINT, METADATA_SERVICE, Sources, header_safe};
 use crate::transport::parse_endpoint;
 
+/// The key of an Azure storage account. Append `.ACCOUNT.dfs.core.windows.net` to set it for one account.
 const ACCOUNT_KEY: &str = "fs.azure.account.key";
+/// A shared access signature (SAS) for Azure, in place of the account's key.
 const SAS_TOKEN: &str = "fs.azure.sas.fixed.token";
 
 /// Credentials under the names of `object_store`. The first says which kind they are, so that it tries no other.

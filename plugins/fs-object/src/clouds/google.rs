@@ -17,7 +17,9 @@ use crate::failure;
 use crate::settings::{METADATA_SERVICE, Sources, Tuning, header_safe};
 use crate::transport::{Transport, no_retries, parse_endpoint};
 
+/// The URL of Google Cloud Storage; `https://storage.googleapis.com` by default.
 const ROOT_URL: &str = "fs.gs.storage.root.url";
+/// The JSON key file of a Google service account.
 const KEY_FILE: &str = "fs.gs.auth.service.account.json.keyfile";
 const ANONYMOUS: &str = "skip_signature";
 const LOGIN_FILE: &str = "application_credentials";
