@@ -14,6 +14,7 @@ use crate::plan::{Made, Order, Plan, Verdict};
 use crate::step_run::StepRun;
 use crate::supervision::{Cores, News, Run};
 
+/// How many steps of a flow may run at once, if they do not read each other. By default 4.
 pub const SIDE_BY_SIDE: &str = "howdah.flow.side-by-side";
 /// Each step that runs takes a share of the memory.
 const USUAL_SIDE_BY_SIDE: usize = 4;

@@ -23,6 +23,7 @@ use crate::graph::shipped_name;
 use crate::node::Origin;
 use crate::plan::Order;
 
+/// Internal: the flow's graph, as JSON, for the job that drives it.
 pub const ORDER: &str = "howdah.flow.order";
 /// The groups of counters in which the job reports. The first counts milliseconds.
 pub const RAN: &str = "Steps that ran";

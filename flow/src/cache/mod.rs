@@ -29,7 +29,11 @@ pub use self::turn::Turn;
 use crate::digest;
 use crate::files::{Contents, contents, unless_missing};
 
+/// Where flows keep their results, in a private folder for each user. By default it is `cache` under `HOWDAH_HOME`;
+/// on a cluster, `.howdah-cache-USER` beside the first output, or `.howdah` in the working folder for Python.
 pub const DIR: &str = "howdah.cache.dir";
+/// How much space kept results may take. After a run, the least recently used are removed until the rest fits; a
+/// running or failed flow may pass the limit. By default `10g`.
 pub const MAX_SIZE: &str = "howdah.cache.max-size";
 const VERSION: u32 = 1;
 const SEAL: &str = "seal";

@@ -12,7 +12,9 @@ use std::path::{Component, Path, PathBuf};
 
 use howdah_core::{Configuration, Result, ResultExt, bail};
 
+/// The most that one shipped archive may unpack to. By default `32g`.
 pub const MAX_SIZE: &str = "howdah.archive.max-size";
+/// The most files and folders that one shipped archive may hold. By default 1000000.
 pub const MAX_ENTRIES: &str = "howdah.archive.max-entries";
 const MAX_DEPTH: usize = 200;
 /// Leaves out the set-id and sticky bits.

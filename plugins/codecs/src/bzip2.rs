@@ -7,6 +7,7 @@ use crate::bzip2_ranges;
 use crate::members::{Member, Members, Step};
 use crate::stock::{Algorithm, Decode, Encode, ROOM, RangeDecoder};
 
+/// The block size of bzip2 output, from 1 to 9, in units of 100 kB. By default 9.
 const BLOCK_SIZE: &str = "bzip2.compress.blocksize";
 
 pub struct Bzip2(Compression);

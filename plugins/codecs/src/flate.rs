@@ -6,6 +6,8 @@ use howdah_core::{Configuration, Result, bail};
 use crate::members::{Member, Members, Step};
 use crate::stock::{Algorithm, Decode, Encode, ROOM};
 
+/// The level of gzip and deflate output: 0 to 9, or one of Hadoop's names, such as `BEST_SPEED`. By default
+/// `DEFAULT_COMPRESSION`.
 const LEVEL: &str = "zlib.compress.level";
 /// Hadoop's names for the levels 0 to 9.
 const LEVELS: [&str; 10] = [

@@ -7,6 +7,7 @@ use crate::members::{Member, Members, Step};
 use crate::stock::{Algorithm, Decode, Encode, ROOM};
 use crate::window::Budget;
 
+/// The level of zstd output. By default 3.
 const LEVEL: &str = "io.compression.codec.zstd.level";
 
 /// That of `zstd --long=31`, the most that the library takes. The budget decides what is read.

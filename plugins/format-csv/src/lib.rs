@@ -25,10 +25,19 @@ use howdah_core::{Configuration, Context, Plugin, Registry, Result, bail};
 use self::reader::CsvReader;
 use self::scanner::Scanner;
 
+/// What separates the fields of CSV: one ASCII character, `tab`, or a code such as `\x01` (Hive's) or `\x1f`. By
+/// default a comma.
 const DELIMITER: &str = "howdah.csv.delimiter";
+/// Whether each CSV file starts with a header. By default `true` where CSV is read or written as rows, as by
+/// `howdah mr`. For `-inputformat csv` the default is `false`, and `true` drops each file's first record.
 const HEADER: &str = "howdah.csv.header";
+/// Whether a quoted field may hold a line break. By default `true`; `false` saves a pass over each large file at
+/// submission, and makes such a break an error.
 const MULTILINE: &str = "howdah.csv.multiline";
+/// How many lines to pass over at the top of each CSV file, before any header. By default 0.
 const SKIP_LINES: &str = "howdah.csv.skip-lines";
+/// Whether spaces at the start of a field are dropped, as in `a, "b"`. If it is not set they are kept, but spaces
+/// before a field's first quote fail the job.
 const SKIP_SPACES: &str = "howdah.csv.skip-spaces";
 /// A range that starts below this offset is read from the front of its file, so a small file needs no planning.
 const FRONT: u64 = 1 << 20;

@@ -12,6 +12,7 @@ use howdah_core::{Context, Result, bail};
 use crate::HEADER;
 use crate::tabs::TabWriter;
 
+/// Whether CSV output puts `'` before a string that a spreadsheet would run as a formula. By default `false`.
 pub const ESCAPE_FORMULAS: &str = "howdah.csv.escape-formulas";
 
 #[derive(Clone, Copy)]

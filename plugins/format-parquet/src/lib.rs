@@ -16,7 +16,11 @@ use howdah_core::format::{InputFormat, OutputFormat};
 use howdah_core::{Plugin, Registry, Result};
 
 const BATCHES: &str = "howdah.arrow.parquet";
+/// The codec inside Parquet output: `snappy`, `zstd`, `gzip`, `lz4`, `brotli` or `none`. `--compress` sets it. By
+/// default it is the job's output codec, or else `snappy`.
 const COMPRESSION: &str = "howdah.parquet.compression";
+/// The unit in which Parquet's old INT96 timestamps are read: `ns`, or `us`, which reaches years that `ns` cannot. By
+/// default `us` in Spark's files, and `ns` in others.
 const INT96_UNIT: &str = "howdah.parquet.int96-unit";
 /// The entry of a file's footer that holds the schema of the columns that only its folders name.
 const FOLDER_SCHEMA: &str = "howdah.folder-schema.v1";

@@ -11,7 +11,10 @@ use crate::block::MAX_BLOCK_SIZE;
 use crate::header::{Header, Layout};
 use crate::writer::{Serialiser, Writer};
 
+/// What is compressed in a SequenceFile: `RECORD` for each value alone, `BLOCK` for many keys and values together, or
+/// `NONE`. By default `RECORD`.
 const LAYOUT: &str = "mapreduce.output.fileoutputformat.compress.type";
+/// How many bytes of a SequenceFile are compressed together under `BLOCK`. By default 1000000.
 const BLOCK_SIZE: &str = "io.seqfile.compress.blocksize";
 
 pub struct SequenceOutput {

@@ -7,6 +7,7 @@ use howdah_core::{Configuration, Context, Result, bail, keys};
 
 use crate::window::Window;
 
+/// The bytes in each record of the input format `fixed-length`, which needs this key.
 const LENGTH: &str = "fixedlengthinputformat.record.length";
 
 pub struct FixedLength {

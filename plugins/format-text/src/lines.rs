@@ -10,6 +10,8 @@ use howdah_core::record::{Batch, RecordSource, RecordTypes, scan};
 use howdah_core::{Configuration, Result, ResultExt, bail, keys};
 use memchr::memmem::Finder;
 
+/// The longest line of input; a longer one fails the job, with its file and offset. By default only
+/// `howdah.record.max-size` limits it.
 const HADOOP_LIMIT: &str = "mapreduce.input.linerecordreader.line.maxlength";
 pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// Past its end a reader needs only the rest of one line.

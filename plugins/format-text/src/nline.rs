@@ -8,6 +8,7 @@ use howdah_core::job::warn;
 use howdah_core::record::{Batch, RecordSource};
 use howdah_core::{Context, Result, bail};
 
+/// How many lines each map task gets under `nline`. By default 1.
 const LINES_PER_MAP: &str = "mapreduce.input.lineinputformat.linespermap";
 const MAX_SPLITS: usize = 10_000_000;
 

@@ -7,6 +7,7 @@ use howdah_core::fs::ByteWriter;
 use howdah_core::record::{Batch, DataType, RecordSink, RecordTypes};
 use howdah_core::{Context, Result, keys};
 
+/// Whether a key with an empty value is still followed by a tab in text output, as in Hadoop. By default `true`.
 pub const TRAILING_TAB: &str = "howdah.output.trailing-tab";
 /// Large writes let the page cache use large pages.
 const WRITE_SIZE: usize = 256 << 10;

@@ -11,7 +11,10 @@ use crate::json_input::JsonLines;
 use crate::lines::{LineLimit, LineReader};
 use crate::window::{Window, read_front};
 
+/// The bytes that end a record of `text` and `combine-text`; by default, any line end. Escapes are not read, so write
+/// `$'\n\n'` in bash.
 const DELIMITER: &str = "textinputformat.record.delimiter";
+/// Where the input format `key-value` cuts a line into key and value; a line without it is all key. By default a tab.
 const SEPARATOR: &str = "mapreduce.input.keyvaluelinerecordreader.key.value.separator";
 
 enum Records {

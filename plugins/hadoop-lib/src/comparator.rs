@@ -12,6 +12,8 @@ use howdah_core::{Configuration, Result};
 
 use crate::key_fields::{KeySpec, Separator, as_text};
 
+/// The parts of a key that the comparator `key-field` compares, in turn, such as `-k1,1 -k2,2nr`. By default whole
+/// keys are compared as bytes.
 const OPTIONS: &str = "mapreduce.partition.keycomparator.options";
 
 const MISSING: u8 = 0;

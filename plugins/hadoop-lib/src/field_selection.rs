@@ -8,6 +8,7 @@ use howdah_core::task::{Operator, Stage};
 use howdah_core::{Configuration, Record, Result, Task, bail, error};
 use memchr::memmem::Finder;
 
+/// What separates the fields for `FieldSelectionMapReduce`. By default a tab.
 const SEPARATOR: &str = "mapreduce.fieldsel.data.field.separator";
 
 /// Such as `4,1-2,7-`. Fields count from 0, and the open range comes last wherever it is written.

@@ -7,6 +7,7 @@ use howdah_core::record::DataType;
 use howdah_core::{Configuration, Result, bail, keys};
 use memchr::memmem::Finder;
 
+/// What separates the fields inside a key, for the partitioner and the comparator `key-field`. By default a tab.
 const SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
 
 #[derive(Clone, Copy, Default, PartialEq)]

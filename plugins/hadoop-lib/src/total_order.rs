@@ -11,7 +11,10 @@ use howdah_core::record::{Batch, DataType, RecordSource, RecordTypes};
 use howdah_core::task::{Partitioner, SortOrder};
 use howdah_core::{Configuration, Context, Result, ResultExt, bail, keys};
 
+/// The file of keys at which the partitioner `total-order` starts a new part: the name of a shipped file, or else a
+/// path. By default `_partition.lst`.
 const PATH: &str = "mapreduce.totalorderpartitioner.path";
+/// Whether `total-order` ignores the job's comparator, and compares keys in their natural order. By default `false`.
 const NATURAL_ORDER: &str = "mapreduce.totalorderpartitioner.naturalorder";
 
 pub struct TotalOrder {

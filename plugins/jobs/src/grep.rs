@@ -7,6 +7,7 @@ use howdah_core::typed::{Emitter, Mapper, Reducer, Values};
 use howdah_core::{Context, Job, Pipeline, Record, Result, bail, error, keys};
 use regex::bytes::Regex;
 
+/// Internal: the pattern that `howdah run grep` was given.
 pub const PATTERN: &str = "howdah.grep.pattern";
 pub const RANK: &str = "grep-rank";
 

@@ -11,8 +11,8 @@ use howdah_core::task::{KeyRanges, Partitioner};
 use howdah_core::typed::{Emitter, Mapper, Reducer, Values};
 use howdah_core::{Context, Job, Pipeline, Record, Result, ResultExt, keys};
 
-/// The first key of each part after the first, in hexadecimal. One that starts within a key adds `@`, and the share
-/// of the input at which it does.
+/// Internal: the first key of each part after the first, in hexadecimal. One that starts within a key adds `@`, and
+/// the share of the input at which it does.
 pub const CUTS: &str = "howdah.sort.cuts";
 pub const PARTITIONER: &str = "howdah.sort";
 /// Starts the value of a hot key's line, before the number of its part. Any other starts with a tab, or is empty.

@@ -7,9 +7,12 @@ use howdah_core::{Configuration, Result, ResultExt, stored};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+/// The Python that workers run, which may lie in a shipped archive. By default it is the path of your own, or
+/// `python3` on a machine that lacks that path.
 pub const EXECUTABLE: &str = "howdah.python.executable";
-/// A key of this family does not count in the name of a kept result.
+/// Internal: what all steps of one action share. A key of this family does not count in the name of a kept result.
 pub const RUN: &str = "howdah.flow.python";
+/// Internal: what one step of an action does.
 pub const STEP: &str = "howdah.python.step";
 /// The shipped files that hold the functions and the user's modules.
 pub const CODE: &str = "__howdah_code";

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::items::TYPES;
 use crate::settings::{Shuffle, load};
 
+/// Internal: how the shuffle's keys are spread over its parts.
 pub const SPREAD: &str = "howdah.python.spread";
 /// Slices of a join's right side change the order of its pairs, which is worth it only for so many bytes.
 const WORTH_REORDERING: f64 = (4 << 20) as f64;
