@@ -205,7 +205,7 @@ impl Order {
                 cache
             }
         };
-        client.check_reach("cache", &cache.root)?;
+        client.check_writable("cache", &cache.root)?;
         Ok(Self {
             flow: flow.into(),
             id: digest::of(&(flow, FsPath::local(".").ok().filter(|_| !flow.starts_with('/'))))?,
@@ -217,7 +217,7 @@ impl Order {
                 .map(|step| (step.clone(), format!("{:032x}", fastrand::u128(..))))
                 .collect(),
             overwrite: context.conf().flag(keys::OUTPUT_OVERWRITE, false)?,
-            shared: shared_parts(context)?,
+            shared: shared_parts(context, client)?,
         })
     }
 }
@@ -225,10 +225,10 @@ impl Order {
 fn check_reach(context: &Context, client: &JobClient, node: &Node) -> Result<()> {
     for feed in &node.feeds {
         if let Origin::Files(pattern) = &feed.origin {
-            client.check_reach("input", &context.storage().qualify_pattern(pattern)?)?;
+            client.check_readable(&context.storage().qualify_pattern(pattern)?)?;
         }
     }
-    node.output.iter().try_for_each(|output| client.check_reach("output", output))
+    node.output.iter().try_for_each(|output| client.check_writable("output", output))
 }
 
 /// Where tasks do not see the working folder, the files in it that a step's code names go with them.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use howdah_core::conf::is_secret;
 use howdah_core::for_flows::is_neutral;
 use howdah_core::fs::FsPath;
+use howdah_core::job::JobClient;
 use howdah_core::protocol::SubmissionProtocol;
 use howdah_core::{Configuration, Context, Result, keys};
 
@@ -48,10 +49,9 @@ pub type Parts = BTreeMap<String, Digest>;
 
 /// A job's code can read any key, so one that is not known to be harmless counts.
 pub fn matters(context: &Context, key: &str) -> bool {
-    // What a runner does before a task starts, such as loading a module or an image, is code.
+    // What a runner does before a task starts, such as loading a module, is code.
     let is_runners = |(runner, rest): (&str, &str)| {
-        !["image", "setup"].contains(&rest)
-            && context.registry().find::<dyn SubmissionProtocol>(runner).is_some()
+        rest != "setup" && context.registry().find::<dyn SubmissionProtocol>(runner).is_some()
     };
     let is_harmless = is_neutral(key)
         || NEUTRAL_FAMILIES.iter().any(|family| key.starts_with(family))
@@ -81,11 +81,14 @@ pub fn parts_of(
 /// What all steps share. The client takes it, as the copies that a cluster runs are new each time.
 ///
 /// It travels in `job.xml`, so it holds nothing of any secret.
-pub fn shared_parts(context: &Context) -> Result<Parts> {
+pub fn shared_parts(context: &Context, client: &JobClient) -> Result<Parts> {
     let conf = context.conf();
     let explicit =
         conf.keys()?.into_iter().filter(|key| !is_secret(key) && conf.is_explicit(key).unwrap_or(true));
     let mut parts = parts_of(context, conf, explicit)?;
+    if let Some(image) = client.configured()?.get_raw(keys::TASK_IMAGE)? {
+        parts.insert("the image".into(), digest::of(&image)?);
+    }
     if conf.is_overlaid(keys::REDUCES) {
         // Only then does it hold for commands too.
         parts.entry(format!("the setting {}", keys::REDUCES)).or_default().push('D');

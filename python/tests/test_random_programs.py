@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -35,6 +36,10 @@ KEYS = [
     (1, "a"),
     (1.0, "a"),
 ]
+
+
+class Unlucky(random.Random):
+    """Its programs meet mishaps."""
 
 
 def draw_pairs(draw):
@@ -78,11 +83,30 @@ def draw_source(draw):
     return howdah.read_text(folder).map(eval), pairs
 
 
+def with_mishap(draw, data):
+    """The same records. But once, at some record, the worker dies, raises or takes the engine with it."""
+    marker, left = os.path.abspath(f"mishap{draw.getrandbits(64)}"), [draw.choice([0, 3, 200])]
+    kind = draw.choice(["die", "die", "raise", "kill the engine"])
+
+    def pass_on(pair):
+        left[0] -= 1
+        if left[0] == -1 and not os.path.exists(marker):
+            Path(marker).write_text(kind)
+            if kind == "raise":
+                raise OSError("a passing fault")
+            os.kill(os.getpid() if kind == "die" else os.getppid(), signal.SIGKILL)
+        return pair
+
+    return data.map(pass_on)
+
+
 def draw_program(draw, depth):
     """A dataset of pairs, and the same as a list. The order of a key's values is the same in both."""
     if depth == 0:
         return draw_source(draw)
     data, pairs = draw_program(draw, depth - 1)
+    if isinstance(draw, Unlucky) and draw.random() < 0.4:
+        data = with_mishap(draw, data)
     n = draw.randint(2, 5)
     match draw.choice(
         [
@@ -161,6 +185,21 @@ def test_a_program_gives_what_lists_and_dicts_give(seed):
     conf = {**(SMALL_BUDGET if seed % 2 else {}), "mapreduce.job.reduces": draw.choice([None, 1, 3])}
     with howdah.configure(conf=conf):
         assert grouped(data.collect()) == grouped(pairs)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_a_program_that_meets_faults_gives_the_same_or_fails(seed):
+    draw = Unlucky(seed)
+    data, pairs = draw_program(draw, draw.randint(2, 5))
+    data = with_mishap(draw, data.union(howdah.from_items([("last", 0)] * 201)).cache())
+    with howdah.configure(conf={"mapreduce.map.maxattempts": 20, "mapreduce.reduce.maxattempts": 20}):
+        for failures in range(20):
+            try:
+                found = data.collect()
+                break
+            except howdah.JobError:
+                assert failures < sum(file.read_text() == "kill the engine" for file in Path().glob("mishap*"))
+    assert grouped(found) == grouped(pairs + [("last", 0)] * 201)
 
 
 @pytest.mark.parametrize("is_left", [True, False])

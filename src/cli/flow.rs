@@ -65,8 +65,14 @@ pub fn run(context: &Context, arguments: &Arguments, output: Output) -> Result<(
 /// A path on the command line starts where the command was typed.
 fn pin_paths(conf: &mut Configuration) -> Result<()> {
     let lists = [keys::FILES, keys::ARCHIVES, keys::LIBJARS, keys::PLUGIN_PATH, keys::LOCAL_DIR];
-    let single =
-        [keys::HISTORY_DIR, keys::PROGRAM_PATH, keys::TOKEN_FILE, keys::WORKER_BINARY, "hadoop.tmp.dir"];
+    let single = [
+        keys::HISTORY_DIR,
+        keys::PROGRAM_PATH,
+        keys::TOKEN_FILE,
+        keys::WORKER_BINARY,
+        "hadoop.tmp.dir",
+        "howdah.kubernetes.pod-template",
+    ];
     let is_local = conf.get_or(keys::DEFAULT_FS, "file:")?.starts_with("file:");
     let stored = [keys::STAGING_ROOT, "howdah.cache.dir"].into_iter().filter(|_| is_local);
     let here = std::env::current_dir()?;

@@ -31,8 +31,9 @@ pub fn parse(words: Vec<String>) -> Result<Parsed> {
     let (mut words, mut settings, mut lists) = (words.into_iter(), Vec::new(), Vec::new());
     let mut runner = None;
     while let Some(word) = words.next() {
-        // A registered job may have an option of that name.
-        let may_name_runner = parsed.rest.get(1).is_none_or(|subcommand| subcommand != "run");
+        // A tracker has an option of that name, and so may a registered job.
+        let may_name_runner =
+            parsed.rest.get(1).is_none_or(|name| !["run", "tracker"].contains(&name.as_str()));
         let option = word.strip_prefix("--").or(word.strip_prefix('-')).unwrap_or_default();
         let mut value = || words.next().map_or_else(|| bail!(Usage, "{word} needs a value"), Ok);
         match option {
@@ -48,6 +49,9 @@ pub fn parse(words: Vec<String>) -> Result<Parsed> {
             "archives" => lists.push((keys::ARCHIVES, value()?)),
             "libjars" => lists.push((keys::LIBJARS, with_folders_listed(&value()?)?)),
             "runner" if word == RUNNER && may_name_runner => runner = Some(value()?),
+            _ if word.starts_with("--runner=") && may_name_runner => {
+                runner = Some(word[RUNNER.len() + 1..].into())
+            }
             "json" if word == "--json" => parsed.json = true,
             _ if word.starts_with("-D") => settings.push(word[2..].to_owned()),
             _ if word == "--" => parsed.rest.extend([word].into_iter().chain(words.by_ref())),

@@ -103,7 +103,15 @@ fn another_machine_kills_a_job_and_a_third_resumes_it() {
     eventually("the Secret goes", || cluster.names_of("secrets,jobs,pods").is_empty());
     cluster.ok(&format!("job -status {id}")).prints(&["KILLED"]);
 
-    cluster.release().elsewhere(&format!("resume {id}")).exits(0);
+    let resume = format!("resume {id}");
+    cluster
+        .elsewhere(&format!("{resume} -D howdah.kubernetes.image=other"))
+        .exits(1)
+        .says(&["the image", "--same-mapper"]);
+    cluster.release().hold("r0_").elsewhere(&format!("{resume} -background")).exits(0);
+    // This machine last saw the job as killed.
+    cluster.run(&resume).exits(1).says(&["still running"]);
+    cluster.release().await_end();
     assert_eq!(
         cluster.ran(),
         ["m0_0", "m0_1", "m1_0", "m2_0", "m3_0", "m4_0", "m5_0", "r0_0", "r1_0", "r2_0"]
@@ -111,6 +119,20 @@ fn another_machine_kills_a_job_and_a_third_resumes_it() {
     cluster.assert_complete();
     cluster.ok(&format!("job -status {id}")).prints(&["SUCCEEDED"]);
     cluster.ok("resume --list").prints(&["No job's work is kept"]);
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
+fn a_colleagues_job_is_reached_only_by_its_id() {
+    let cluster = Cluster::new();
+    let mut theirs = cluster.fail("m").command(&cluster.line(""));
+    let ran = Ran::of(theirs.env("HADOOP_USER_NAME", "other").env("HOWDAH_HOME", cluster.beside("theirs")))
+        .exits(1);
+    let id = ran.stderr.split_whitespace().find(|word| word.starts_with("job_")).unwrap();
+    cluster.ok(&format!("job -status {id}")).prints(&["FAILED"]);
+    cluster.ok(&format!("job -list {RUNNER}")).prints(&["Total jobs:0"]);
+    cluster.ok("resume --clean --older-than 0s").prints(&["Nothing was removed"]);
+    cluster.run("resume last").says(&["no job's work is kept"]);
 }
 
 #[test]
@@ -165,6 +187,10 @@ fn the_memory_budget_follows_the_pods_limit() {
 fn a_flow_gives_the_local_results() {
     let cluster = Cluster::new();
     flow::run_script(&cluster, "@/flow", RUNNER, |line| cluster.run(line));
+    let would_run = || cluster.ok(&format!("flow far.toml {RUNNER} --dry-run")).stdout;
+    assert!(!would_run().contains("will run"));
+    cluster.write("pod.yaml", cluster.read("pod.yaml") + "        - {name: MODEL, value: other}\n");
+    assert!(would_run().contains("the image"));
 }
 
 #[test]

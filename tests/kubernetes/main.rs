@@ -11,4 +11,5 @@ mod jobs;
 mod manifests;
 #[path = "../support/store.rs"]
 mod store;
+mod stored;
 mod troubles;

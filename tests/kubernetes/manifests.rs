@@ -59,6 +59,9 @@ fn local_files_and_wrong_settings_are_refused_with_the_remedy() {
         ("containers: []", "manifest of a Pod"),
         ("spec: {template: {}}", "manifest of a Pod"),
         ("spec: 3", "manifest of a Pod"),
+        ("spec: {containers: {image: a}}", "must be a list"),
+        ("spec: {containers: [{env: {API_TOKEN: a}}]}", "must be a list"),
+        ("spec: {volumes: [{emptyDir: {}}]}", "needs a name"),
         ("spec: {containers: [{}, {}]}", "sidecar"),
         ("spec: {containers: [{env: [{name: DB_PASSWORD, value: x}]}]}", "secretKeyRef"),
     ] {

@@ -36,7 +36,7 @@ fn an_image_that_cannot_be_pulled_fails_the_job() {
 fn an_image_without_howdah_fails_the_job() {
     let cluster = Cluster::new();
     let ran = cluster.run(&cluster.line("-D howdah.kubernetes.image=local/base:1"));
-    ran.exits(1).says(&["local/base:1 cannot run howdah"]);
+    ran.exits(1).says(&["local/base:1 did not start howdah"]);
 }
 
 #[test]
@@ -116,6 +116,9 @@ fn another_namespace_does_not_take_a_job_for_dead() {
     let (cluster, other) = (Cluster::new(), Cluster::new());
     let id = cluster.hold("m0_").submit("");
     let mut status = cluster.store.command(&format!("job -status {id}"));
+    // As if it had been submitted long ago.
+    let accepted = cluster.beside(&format!("home/history/kubernetes/{id}/run-1.accepted"));
+    std::fs::write(accepted, r#"{"version": 1, "content": 0}"#).unwrap();
     crate::support::Ran::of(status.env("KUBECONFIG", other.beside("kubeconfig")))
         .exits(0)
         .says(&["is not in the namespace"]);

@@ -6,6 +6,7 @@ mod support;
 mod attempts;
 mod processes;
 mod random_faults;
+mod random_faults_in_steps;
 mod submission;
 mod typed_jobs;
 mod typed_keys;

@@ -50,7 +50,7 @@ impl<const STATELESS: bool> Reducer<String, String> for Concatenate<STATELESS> {
     }
 }
 
-fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]
 }
 
@@ -99,7 +99,7 @@ fn model(records: &[(String, String)], reduces: usize) -> BTreeMap<PathBuf, Vec<
     (0..reduces).map(part).chain([("_SUCCESS".into(), Vec::new())]).collect()
 }
 
-fn break_storage(random: &mut Rng, faults: &Faults) {
+pub fn break_storage(random: &mut Rng, faults: &Faults) {
     use Call::*;
     for _ in 0..random.usize(..3) {
         let call = pick(random, &[Any, Any, Status, Open, Read, Read, Create, Write, Close, Rename, Delete]);
@@ -114,14 +114,31 @@ fn break_storage(random: &mut Rng, faults: &Faults) {
 
 /// Runs attempts in this process, and now and then kills one, loses its report or damages its map output.
 #[derive(Clone)]
-struct Unreliable {
+pub struct Unreliable {
     random: Arc<Mutex<Rng>>,
     one_in: usize,
     shuffle_folder: Option<PathBuf>,
-    mishaps: Arc<AtomicUsize>,
+    pub mishaps: Arc<AtomicUsize>,
 }
 
 impl Unreliable {
+    pub fn new(random: &mut Rng, sandbox: &Sandbox) -> Self {
+        Self {
+            random: Arc::new(Mutex::new(random.fork())),
+            one_in: pick(random, &[4, 20, usize::MAX]),
+            shuffle_folder: random.bool().then(|| sandbox.beside("shuffle")),
+            mishaps: Arc::default(),
+        }
+    }
+
+    /// The runner `local`, on this launcher.
+    pub fn plugin(&self) -> Plugin {
+        let launcher = self.clone();
+        Plugin::new::<dyn SubmissionProtocol>("local", "", move |context| {
+            Ok(Arc::new(LaunchingRunner::new(context, launcher.clone())?))
+        })
+    }
+
     fn damage(&self, request: &TaskRequest, random: &mut Rng) {
         let Some(folder) = self.shuffle_folder.as_ref().filter(|folder| folder.exists()) else { return };
         let Ok(mut bytes) = std::fs::read(folder.join(format!("{}.run", request.attempt))) else { return };
@@ -172,9 +189,7 @@ fn random_job(random: &mut Rng, sandbox: &Sandbox, faults: &Faults, launcher: Un
     howdah_format_text::register(&mut registry)?;
     registry.add(faults.around("file", Registry::linked()?))?;
     registry.add_job("random", "", move |_: &Context| Ok(pipeline.clone()))?;
-    registry.add(Plugin::new::<dyn SubmissionProtocol>("local", "", move |context| {
-        Ok(Arc::new(LaunchingRunner::new(context, launcher.clone())?))
-    }))?;
+    registry.add(launcher.plugin())?;
     let mut job = Job::new(&context_in(sandbox, registry), "random");
     for (key, choices) in [
         (keys::SPLIT_STRATEGY, &["mapred", "mapreduce", "combine", "whole-file", "balanced"][..]),
@@ -191,7 +206,7 @@ fn random_job(random: &mut Rng, sandbox: &Sandbox, faults: &Faults, launcher: Un
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+pub enum Outcome {
     NoFault,
     Recovered,
     FailedCleanly,
@@ -200,12 +215,7 @@ enum Outcome {
 fn play(seed: u64) -> Result<Outcome> {
     let (mut random, sandbox, faults) = (Rng::with_seed(seed), Sandbox::new(), Faults::default());
     let records = random_input(&mut random, &sandbox);
-    let launcher = Unreliable {
-        random: Arc::new(Mutex::new(random.fork())),
-        one_in: pick(&mut random, &[4, 20, usize::MAX]),
-        shuffle_folder: random.bool().then(|| sandbox.beside("shuffle")),
-        mishaps: Arc::default(),
-    };
+    let launcher = Unreliable::new(&mut random, &sandbox);
     let mut job = random_job(&mut random, &sandbox, &faults, launcher.clone())?;
     let expected = model(&records, job.context().conf().require(keys::REDUCES)?.parse()?);
     break_storage(&mut random, &faults);
@@ -225,7 +235,7 @@ fn play(seed: u64) -> Result<Outcome> {
     Ok(if faults_met > 0 { Outcome::Recovered } else { Outcome::NoFault })
 }
 
-fn play_all(seeds: Range<u64>) {
+pub fn play_all(seeds: Range<u64>, play: fn(u64) -> Result<Outcome>) {
     let mut outcomes = BTreeMap::<Outcome, u64>::new();
     for seed in seeds.clone() {
         *outcomes.entry(play(seed).unwrap_or_else(|error| panic!("seed {seed}: {error}"))).or_default() += 1;
@@ -237,11 +247,11 @@ fn play_all(seeds: Range<u64>) {
 
 #[test]
 fn no_record_is_lost_or_repeated() {
-    play_all(0..150);
+    play_all(0..150, play);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn long_no_record_is_lost_or_repeated() {
-    play_all(150..5000);
+    play_all(150..5000, play);
 }

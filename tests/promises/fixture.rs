@@ -14,9 +14,14 @@ const SECRET: &str = "-D own.secret.key=sesame";
 
 /// Unpacks a fixture as if its jobs had run in the sandbox, on this machine, before its last boot.
 pub fn unpack(name: &str) -> Sandbox {
+    unpack_archive(&format!("0.1.0/{name}"))
+}
+
+/// The same for a fixture of a later format.
+pub fn unpack_archive(name: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let root = sandbox.beside("");
-    let archive = format!("{}/tests/fixtures/0.1.0/{name}.tar.gz", env!("CARGO_MANIFEST_DIR"));
+    let archive = format!("{}/tests/fixtures/{name}.tar.gz", env!("CARGO_MANIFEST_DIR"));
     Ran::of(sandbox.program("tar").args(["--no-same-owner", "-xzf", &archive, "-C"]).arg(&root)).exits(0);
     let owner = Owner::current().to_string();
     let rebooted = format!("p1-{}-0-", owner.split('-').nth(1).unwrap());

@@ -13,6 +13,7 @@ mod programs;
 #[path = "../tracker/server.rs"]
 mod server;
 mod shipped;
+mod steps;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(feature = "tracker")]

@@ -205,6 +205,9 @@ pub const MEMORY_SHARERS: &str = "howdah.memory.sharers";
 /// Whether the splits say what to keep of their map output, and what is kept already.
 #[doc(hidden)]
 pub const KEEPS_PIECES: &str = "howdah.staged.keeps-pieces";
+/// What a runner says of the image and the variables that tasks start with. A change to it is a change of code.
+#[doc(hidden)]
+pub const TASK_IMAGE: &str = "howdah.staged.task-image";
 
 pub(crate) const OWN: &[&str] = &[
     OUTPUT_LABEL,

@@ -17,6 +17,7 @@ use crate::{Context, Result, keys, staging};
 const LARGEST_READ: u64 = 256 << 20;
 /// Stands for the job's own program among the files.
 pub(crate) const PROGRAM: &str = "the program";
+pub(crate) const IMAGE: &str = "the image or its environment";
 
 /// What a job's stages are made of. The default says that they are part of the running program.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,9 +53,9 @@ impl Code {
             .collect();
         let folder = conf.get_raw(CLIENT_FOLDER)?.map(PathBuf::from).unwrap_or_default();
         // Such tasks run this machine's programs only if they are shipped.
-        let is_apart = conf.flag(SEES_NO_DISK, false)?;
+        let sees_no_disk = conf.flag(SEES_NO_DISK, false)?;
         let commands = ingredients.map_commands.iter().chain(&ingredients.reduce_commands);
-        for command in commands.filter(|_| !is_apart) {
+        for command in commands.filter(|_| !sees_no_disk) {
             for (index, word) in command.iter().enumerate() {
                 let is_shipped = files.keys().any(|name| names(word, name));
                 if let Some(file) = locate(&folder, word, index == 0).filter(|_| !is_shipped) {
@@ -64,7 +65,7 @@ impl Code {
         }
         let libraries = context.registry().libraries().iter();
         files.extend(libraries.map(|file| (format!("the plugin {}", file.name()), file.clone())));
-        if !ingredients.is_external && (!is_apart || conf.get_raw(keys::PROGRAM_BINARY)?.is_some()) {
+        if !ingredients.is_external && (!sees_no_disk || conf.get_raw(keys::PROGRAM_BINARY)?.is_some()) {
             let chosen = conf.get(keys::WORKER_BINARY)?.or(conf.get(keys::PROGRAM_PATH)?);
             let program = chosen.map_or_else(std::env::current_exe, |path| Ok(folder.join(path)))?;
             files.insert(PROGRAM.into(), FsPath::local(program)?);
@@ -72,6 +73,9 @@ impl Code {
         let uses =
             |commands: &[Vec<String>], name: &str| commands.iter().flatten().any(|word| names(word, name));
         let mut code = Self::default();
+        if let Some(image) = conf.get_raw(keys::TASK_IMAGE)? {
+            code.0.insert(IMAGE.into(), Piece { digest: image, is_for_reducers_only: false });
+        }
         for (name, path) in files {
             let is_for_reducers_only =
                 uses(&ingredients.reduce_commands, &name) && !uses(&ingredients.map_commands, &name);

@@ -30,8 +30,8 @@ const SPLITS_SHOWN: usize = 10;
 /// Talks to the runner that a configuration names.
 #[derive(Clone)]
 pub struct JobClient {
-    context: Context,
-    runner: Arc<dyn SubmissionProtocol>,
+    pub(super) context: Context,
+    pub(super) runner: Arc<dyn SubmissionProtocol>,
 }
 
 impl JobClient {
@@ -86,53 +86,18 @@ impl JobClient {
         self.runner.needs().ships_files && !self.runner.needs().may_share_files
     }
 
-    /// Refuses a path that tasks could not reach. `role` says what it is to the job.
-    #[doc(hidden)]
-    pub fn check_reach(&self, role: &str, path: &FsPath) -> Result<()> {
-        if self.runner.needs().sees_no_disk && path.scheme() == "file" {
-            let remedy = match role {
-                "input" => format!(
-                    "copy it to a bucket, as with `howdah fs -put {} s3a://BUCKET/`, and name it there",
-                    shlex::try_quote(path.path()).unwrap_or_default()
-                ),
-                _ => "name a folder in a bucket, such as s3a://BUCKET/NAME".into(),
-            };
-            bail!(
-                Usage,
-                "the {role} {path} is on this machine's disk, which the job's tasks cannot reach; {remedy}"
-            );
-        }
-        Ok(())
-    }
-
-    /// A folder that the client and the tasks both reach, for results that the user has given no place.
-    #[doc(hidden)]
-    pub fn shared_folder(&self) -> Result<FsPath> {
-        let (conf, storage) = (self.context.conf(), self.context.storage());
-        if !self.runner.needs().sees_no_disk {
-            return storage.working_folder();
-        }
-        let folder = match conf.is_explicit(keys::STAGING_ROOT)? {
-            true => storage.qualify(&conf.require(keys::STAGING_ROOT)?)?,
-            false => storage.working_folder()?,
-        };
-        if folder.scheme() == "file" {
-            bail!(
-                Usage,
-                "the job's tasks cannot reach this machine's disk, so they need a place for the result; give it an \
-                 output in a bucket, or set {}=s3a://BUCKET/tmp",
-                keys::STAGING_ROOT
-            );
-        }
-        Ok(folder)
-    }
-
     /// How many tasks the runner expects to run at once.
     #[doc(hidden)]
     pub fn workers(&self) -> Result<usize> {
-        let mut conf = self.context.conf().clone();
-        self.runner.configure(&mut conf)?;
+        let conf = self.configured()?;
         conf.parse(keys::SPLIT_WORKERS)?.map_or_else(|| crate::resources::threads(&conf), Ok)
+    }
+
+    /// The configuration as the runner would fit it.
+    #[doc(hidden)]
+    pub fn configured(&self) -> Result<Configuration> {
+        let mut conf = self.context.conf().clone();
+        self.runner.configure(&mut conf).map(|()| conf)
     }
 
     pub(crate) fn runner(&self) -> &Arc<dyn SubmissionProtocol> {
@@ -184,7 +149,7 @@ impl JobClient {
         })?;
 
         let area = block_on(self.runner.staging_area())?;
-        self.check_reach("staging area", &area)?;
+        self.check_writable("staging area", &area)?;
         let id = id.map_or_else(|| block_on(self.runner.new_job_id()), Ok)?;
         let folder = StagingFolder::create(&self.context, &area, &id, needs)?;
         record_submitter(&self.context, &mut conf, &id, folder.path())?;
@@ -220,15 +185,6 @@ impl JobClient {
         Ok((id, context))
     }
 
-    fn check_paths(&self) -> Result<()> {
-        let (conf, storage) = (self.context.conf(), self.context.storage());
-        for pattern in Source::all(&self.context)?.iter().flat_map(|source| &source.patterns) {
-            self.check_reach("input", &storage.qualify_pattern(pattern)?)?;
-        }
-        conf.get(keys::OUTPUT_DIR)?
-            .map_or(Ok(()), |output| self.check_reach("output", &storage.qualify(&output)?))
-    }
-
     fn hand_in(
         &self,
         context: &Context,
@@ -259,6 +215,9 @@ impl JobClient {
     pub(crate) fn restage(&self, folder: &FsPath, splits: &[Split], writes: bool) -> Result<Context> {
         let (needs, mut conf) = (self.runner.needs(), self.context.conf().clone());
         let copies = shipping::orphaned_copies(&self.context)?;
+        if needs.sees_no_disk {
+            self.runner.configure(&mut conf)?;
+        }
         staging::point_at_originals(&mut conf)?;
         let context = self.context.with_conf(conf.clone());
         check_definition(&context)?;

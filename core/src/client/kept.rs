@@ -23,6 +23,8 @@ use crate::{Configuration, Context, ErrorKind, Result, ResultExt, bail, host, ke
 
 const VERSION: u32 = 1;
 const KEPT: &str = "kept";
+/// The host of a job that this machine only knows of.
+pub(crate) const ELSEWHERE: &str = "another machine";
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// A job whose finished tasks are on storage.
@@ -92,11 +94,12 @@ impl KeptJob {
         })
     }
 
-    /// Every entry, oldest first. Jobs that are running are among them.
+    /// Every entry of the user's, oldest first. Jobs that are running are among them.
     pub fn list(conf: &Configuration) -> Result<Vec<Self>> {
         let entries = fs::read_dir(history_folder(conf)?.join(KEPT)).into_iter().flatten().flatten();
         let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let mut all: Vec<Self> = ids.filter_map(|id| Self::find(conf, &id).ok()).collect();
+        all.retain(|kept| kept.host != ELSEWHERE || kept.profile.user == host::hadoop_user_name());
         all.sort_by_key(|kept| kept.started);
         Ok(all)
     }

@@ -9,6 +9,7 @@ pub(crate) mod kept;
 pub(crate) mod output;
 pub(crate) mod program;
 pub(crate) mod progress;
+mod reach;
 pub(crate) mod relay;
 pub(crate) mod reopen;
 pub(crate) mod report;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::changes::{check_code, check_input, check_settings};
+use super::ingredients::IMAGE;
 use super::job_client::JobClient;
 use super::kept::KeptJob;
 use super::program::JobProgram;
@@ -10,9 +11,9 @@ use crate::base::ids::JobId;
 use crate::contracts::status::State;
 use crate::coordinator::Decision;
 use crate::fs::{CreateOptions, FsPath};
-use crate::journal::Journal;
 use crate::journal::fingerprint::Code;
 use crate::journal::ledger::{Ledger, Origin, write_origin};
+use crate::journal::{Journal, MAPS};
 use crate::staging::credentials::{is_fetched, is_for_storage};
 use crate::staging::shipping::{Shipped, orphaned_copies};
 use crate::{Cancel, Configuration, Context, ErrorKind, Job, Owner, Result, bail, block_on, keys, staging};
@@ -60,7 +61,14 @@ pub(crate) fn reopen(
     for copy in orphaned_copies(&base.with_conf(old.clone()))? {
         code.0.extend(old_code.0.get(&copy.name).map(|piece| (copy.name, piece.clone())));
     }
-    let is_code_changed = check_code(old_code, &code, is_same_mapper)?;
+    let mut old_code = old_code.clone();
+    // A wrong image is mended before anything has run.
+    if let Some(image) = code.0.get(IMAGE)
+        && Journal::open(&context, &kept.folder, Duration::ZERO)?.coordinator().winners(MAPS).next().is_none()
+    {
+        old_code.0.insert(IMAGE.into(), image.clone());
+    }
+    let is_code_changed = check_code(&old_code, &code, is_same_mapper)?;
     let given = context.conf().secrets()?;
     // Storage may be reached by other means now, and says so itself if it cannot be.
     if let Some(missing) = secrets.iter().find(|name| !given.contains_key(*name) && !is_for_storage(name)) {

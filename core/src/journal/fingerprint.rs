@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// The files that a job's tasks may run or read, by the names that they know them by.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Code(pub BTreeMap<String, Piece>);
 
 #[derive(Clone, Serialize, Deserialize)]

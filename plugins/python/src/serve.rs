@@ -157,7 +157,7 @@ impl Plan {
     fn run(&self, context: &Context, scratch: &Path) -> Result<Run> {
         let (client, conf, storage) = (JobClient::new(context)?, context.conf(), context.storage());
         let place = self.output.as_deref().map(|output| storage.qualify(output)).transpose()?;
-        place.iter().try_for_each(|output| client.check_reach("output", output))?;
+        place.iter().try_for_each(|output| client.check_writable("output", output))?;
         let parent = match (place.and_then(|output| output.parent()), conf.get(CACHE_DIR)?) {
             _ if client.runs_here() => FsPath::local(scratch)?,
             (Some(beside), _) => beside,

@@ -102,6 +102,7 @@ impl Namespace {
     fn refusal(&self, code: u16, message: &str) -> Error {
         match code {
             401 => error!(PermissionDenied, "{} does not accept your login: {message}", self.server),
+            // A quota or a policy refuses with the same code, and only the words tell them from a missing right.
             403 if message.contains(" cannot ") => {
                 error!(
                     PermissionDenied,

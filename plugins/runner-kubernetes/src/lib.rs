@@ -8,13 +8,13 @@ mod troubles;
 use std::time::Duration;
 
 use howdah_core::job::{JobId, TaskKind, warn};
-use howdah_core::protocol::cluster::{self, Board, Cluster, Liveness, PerKind, Round, Run};
+use howdah_core::protocol::cluster::{self, Cluster, Directory, Liveness, PerKind, Round, Run};
 use howdah_core::{Configuration, Registry, Result, ResultExt, keys};
 use parking_lot::Mutex;
 use serde_json::json;
 
 use self::api::{Api, CONFIG_MAPS, JOBS, Namespace, SECRETS};
-use self::manifests::{JOB_LABEL, Manifests, NOTE, SCRATCH, name_of};
+use self::manifests::{ENTRY, JOB_LABEL, Manifests, SCRATCH, name_of};
 use self::settings::Settings;
 use self::troubles::Watch;
 
@@ -47,12 +47,12 @@ impl Cluster for Kubernetes {
         Settings(&self.conf).flow_account().is_ok_and(|account| account.is_some())
     }
 
-    fn board(&self) -> Option<&dyn Board> {
+    fn directory(&self) -> Option<&dyn Directory> {
         Some(self)
     }
 
     fn configure(&self, conf: &mut Configuration) -> Result<()> {
-        settings::stage_template(conf)
+        settings::stage(conf)
     }
 
     fn check(&self, conf: &Configuration) -> Result<usize> {
@@ -65,28 +65,29 @@ impl Cluster for Kubernetes {
         Manifests::of(run, round)?.shown()
     }
 
-    /// The Job comes first, as it owns the Secret. So no Secret is ever left without one.
+    /// The ConfigMap comes first, so that any machine can kill what follows. The Secret is last, as the Job owns it.
     fn start(&self, run: &Run, round: &Round) -> Result<()> {
         let Manifests { workers, job, secret, config_map } = Manifests::of(run, round)?;
         let namespace = self.namespace(run.conf())?;
+        let refusal = || "Kubernetes did not take the job";
         run.open(round, PerKind { maps: workers, reduces: workers })?;
-        let create_all = || {
-            let uid = namespace.create(JOBS, &job)?["metadata"]["uid"].take();
-            if let Some(mut secret) = secret {
-                let owner =
-                    json!({ "apiVersion": "batch/v1", "kind": "Job", "name": name_of(run), "uid": uid });
-                secret["metadata"]["ownerReferences"] = json!([owner]);
-                namespace.create(SECRETS, &secret)?;
-            }
-            namespace.create(CONFIG_MAPS, &config_map).map(drop)
-        };
-        let created: Result<()> = create_all().context(|| "Kubernetes did not take the job");
-        // Where no Job was made, there is none to delete, and perhaps no right to.
-        created.inspect_err(|_| drop(self.stop(run)))
+        namespace.create(CONFIG_MAPS, &config_map).context(refusal)?;
+        let created = namespace.create(JOBS, &job).and_then(|job| {
+            let Some(mut secret) = secret else { return Ok(()) };
+            let (name, uid) = (&job["metadata"]["name"], &job["metadata"]["uid"]);
+            secret["metadata"]["ownerReferences"] =
+                json!([{ "apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid }]);
+            namespace.create(SECRETS, &secret).map(drop)
+        });
+        if created.is_err() {
+            // The failure that led here is the one to report.
+            drop([JOBS, CONFIG_MAPS].map(|resource| namespace.delete(resource, &name_of(run))));
+        }
+        created.context(refusal)
     }
 
-    fn look(&self, run: &Run, _: u64, is_stopping: bool) -> Liveness {
-        self.watch.lock().look(run, is_stopping, || self.namespace(run.conf()))
+    fn look(&self, run: &Run, accepted: u64, is_stopping: bool) -> Liveness {
+        self.watch.lock().look(run, accepted, is_stopping, || self.namespace(run.conf()))
     }
 
     fn processes(&self) -> &str {
@@ -118,11 +119,11 @@ impl Cluster for Kubernetes {
     }
 }
 
-impl Board for Kubernetes {
-    fn notes(&self, job: Option<&JobId>) -> Result<Vec<String>> {
+impl Directory for Kubernetes {
+    fn entries(&self, job: Option<&JobId>) -> Result<Vec<String>> {
         let label = job.map_or(JOB_LABEL.into(), |job| format!("{JOB_LABEL}={job}"));
         let maps = self.namespace(&self.conf)?.list(CONFIG_MAPS, &label, "")?;
-        Ok(maps.iter().filter_map(|map| Some(map["data"][NOTE].as_str()?.into())).collect())
+        Ok(maps.iter().filter_map(|map| Some(map["data"][ENTRY].as_str()?.into())).collect())
     }
 
     fn remove(&self, job: &JobId) -> Result<()> {

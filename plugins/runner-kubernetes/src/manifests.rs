@@ -11,12 +11,10 @@ pub const JOB_LABEL: &str = "howdah/job";
 pub const RUN_LABEL: &str = "howdah/run";
 /// On a flow's driver and on its steps.
 pub const FLOW_LABEL: &str = "howdah/flow";
-pub const NOTE: &str = "note";
+pub const ENTRY: &str = "entry";
 pub const SCRATCH: &str = "/tmp";
 const ORDER: &str = "order";
 const ORDER_FOLDER: &str = "/etc/howdah-order";
-/// The status that containerd gives a container whose command cannot be run.
-const EXIT_UNSTARTED: i32 = 128;
 /// Long enough for a client to see why a pod ended. The Secret goes with the Job.
 const SECONDS_AFTER_END: u32 = 10;
 /// The user that distroless images call `nonroot`.
@@ -40,8 +38,10 @@ fn literal(text: &str) -> String {
 
 impl Manifests {
     pub fn of(run: &Run, round: &Round) -> Result<Self> {
-        let (settings, name) = (Settings(run.conf()), name_of(run));
-        let (workers, is_secret) = (settings.workers(round.tasks)?, run.has_secret_order()?);
+        let settings = Settings(run.conf());
+        let name = name_of(run);
+        let workers = settings.workers(round.tasks)?;
+        let is_secret = run.has_secret_order()?;
         let mut labels = json!({ "app.kubernetes.io/name": "howdah", JOB_LABEL: run.job(), RUN_LABEL: name });
         let flow =
             if settings.is_host()? { Some(run.job().to_string()) } else { run.conf().get(keys::FLOW_ID)? };
@@ -65,7 +65,7 @@ impl Manifests {
                 "podFailurePolicy": { "rules": [
                     { "action": "Ignore", "onPodConditions": [{ "type": "DisruptionTarget", "status": "True" }] },
                     on_exit("Ignore", &[EXIT_STOPPED]),
-                    on_exit("FailJob", &[EXIT_FAILED, EXIT_UNSTARTED]),
+                    on_exit("FailJob", &[EXIT_FAILED]),
                 ] },
                 "ttlSecondsAfterFinished": SECONDS_AFTER_END,
                 "template": pod(run, round, &labels, is_secret)?,
@@ -74,8 +74,9 @@ impl Manifests {
         if let Some(queue) = settings.queue()? {
             job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] = queue.into();
         }
-        let mut config_map = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { NOTE: run.note()? } });
-        let (order, mut secret) = (run.order()?, None);
+        let mut config_map = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { ENTRY: run.entry()? } });
+        let order = run.order()?;
+        let mut secret = None;
         if is_secret {
             secret = Some(
                 json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": { ORDER: order } }),

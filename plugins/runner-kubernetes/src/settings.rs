@@ -35,7 +35,7 @@ pub const KEYS: &[&str] = &[
     WORKERS,
     // How often a worker that crashes is replaced before the job fails; 3 by default. Evictions do not count.
     "howdah.kubernetes.rounds",
-    // How long a worker may give no sign of life before the others take over its tasks; `60s` by default.
+    // How long a pod waits for another's file, or for its sign of life before it takes over its tasks; `60s` by default.
     "howdah.kubernetes.storage-wait",
 ];
 
@@ -154,21 +154,46 @@ fn parse(text: &str) -> Result<Value> {
             "a second container would keep the Job from ending; make it a sidecar in initContainers"
         );
     }
-    let containers = ["containers", "initContainers"].iter().filter_map(|list| pod["spec"][list].as_array());
-    for variable in containers.flatten().filter_map(|container| container["env"].as_array()).flatten() {
-        if let Some(name) =
-            variable["name"].as_str().filter(|name| is_secret(name) && !variable["value"].is_null())
+    named_items(&pod["spec"], "volumes")?;
+    let (own, sidecars) = (items(&pod["spec"], "containers")?, named_items(&pod["spec"], "initContainers")?);
+    for container in own.iter().chain(sidecars) {
+        named_items(container, "volumeMounts")?;
+        for variable in named_items(container, "env")?.iter().filter(|variable| !variable["value"].is_null())
         {
-            bail!(Config, "the value of {name} would be stored with the job; take it from a secretKeyRef");
+            if let Some(name) = variable["name"].as_str().filter(|name| is_secret(name)) {
+                bail!(
+                    Config,
+                    "the value of {name} would be stored with the job; take it from a secretKeyRef"
+                );
+            }
         }
     }
     Ok(pod)
 }
 
-pub fn stage_template(conf: &mut Configuration) -> Result<()> {
-    if Settings(conf).text(TEMPLATE)?.is_some() {
-        // With no dollar sign in it, nothing is taken for a variable of Hadoop's.
-        conf.set(STAGED_TEMPLATE, Settings(conf).template()?.to_string().replace('$', "\\u0024"));
+fn items<'a>(parent: &'a Value, list: &str) -> Result<&'a [Value]> {
+    match parent.get(list) {
+        None => Ok(&[]),
+        Some(Value::Array(items)) if items.iter().all(Value::is_object) => Ok(items),
+        Some(_) => bail!(Config, "`{list}` must be a list of objects"),
     }
+}
+
+fn named_items<'a>(parent: &'a Value, list: &str) -> Result<&'a [Value]> {
+    match items(parent, list)? {
+        items if items.iter().all(|item| item["name"].is_string()) => Ok(items),
+        _ => bail!(Config, "each item of `{list}` needs a name"),
+    }
+}
+
+/// Stores the template in the job, and what of the pod can change a task's result.
+pub fn stage(conf: &mut Configuration) -> Result<()> {
+    // With no dollar sign in it, nothing is taken for a variable of Hadoop's.
+    let text_of = |value: &Value| value.to_string().replace('$', "\\u0024");
+    let template = Settings(conf).template()?;
+    let container = &template["spec"]["containers"][0];
+    let image = json!([Settings(conf).image().ok(), container["env"], container["envFrom"]]);
+    conf.set(keys::TASK_IMAGE, text_of(&image));
+    conf.set(STAGED_TEMPLATE, text_of(&template));
     Ok(())
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use howdah_core::Result;
-use howdah_core::job::warn;
+use howdah_core::job::{now, warn};
 use howdah_core::protocol::cluster::{EXIT_FAILED, EXIT_STOPPED, Liveness, Round, Run};
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::api::{CONFIG_MAPS, EVENTS, JOBS, Namespace, PODS};
@@ -16,6 +17,8 @@ use crate::settings::{MEMORY, Settings};
 const PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(3));
 /// A pod's first moments bring events that mean nothing, such as that its Secret is not there yet.
 const TIME_TO_START: Duration = Duration::from_secs(5);
+/// Another machine's run is in the directory a moment before it has a Job.
+const MILLIS_TO_SUBMIT: u64 = 20_000;
 const MISHAPS_SHOWN: usize = 8;
 
 enum Trouble {
@@ -35,6 +38,7 @@ pub struct Watch(BTreeMap<String, Watched>);
 struct Watched {
     since: Instant,
     asked: Option<Instant>,
+    stopping_since: Option<Instant>,
     waits: Option<String>,
     told: BTreeSet<String>,
     mishaps: BTreeSet<String>,
@@ -52,18 +56,20 @@ impl Watch {
     pub fn look(
         &mut self,
         run: &Run,
+        accepted: u64,
         is_stopping: bool,
         namespace: impl Fn() -> Result<Namespace>,
     ) -> Liveness {
         let (told, mishaps) = Default::default();
-        let new = Watched { since: Instant::now(), asked: None, waits: None, told, mishaps };
+        let new =
+            Watched { since: Instant::now(), asked: None, stopping_since: None, waits: None, told, mishaps };
         let watched = self.0.entry(run.name()).or_insert(new);
         let pause =
             (watched.since.elapsed() / 20).clamp(PAUSES.0, if is_stopping { PAUSES.0 } else { PAUSES.1 });
         if watched.asked.is_some_and(|asked| asked.elapsed() < pause) {
             return Liveness::Alive(watched.waits.clone());
         }
-        let seen = namespace().and_then(|namespace| watched.ask(&namespace, run, is_stopping));
+        let seen = namespace().and_then(|namespace| watched.ask(&namespace, run, accepted, is_stopping));
         watched.asked = Some(Instant::now());
         seen.unwrap_or_else(|error| {
             watched.tell(&error.to_string());
@@ -88,18 +94,32 @@ impl Watched {
         }
     }
 
-    fn ask(&mut self, namespace: &Namespace, run: &Run, is_stopping: bool) -> Result<Liveness> {
-        let (name, is_host) = (name_of(run), Settings(run.conf()).is_host()?);
+    fn ask(
+        &mut self,
+        namespace: &Namespace,
+        run: &Run,
+        accepted: u64,
+        is_stopping: bool,
+    ) -> Result<Liveness> {
+        let name = name_of(run);
+        let is_host = Settings(run.conf()).is_host()?;
         // What a flow's driver says of its steps' pods reaches no terminal.
         let label =
             if is_host { format!("{FLOW_LABEL}={}", run.job()) } else { format!("{RUN_LABEL}={name}") };
         let jobs = namespace.list(JOBS, &label, "")?;
         let own = jobs.iter().find(|job| job["metadata"]["name"] == *name);
+        if own.is_none() && !is_stopping && now() < accepted + MILLIS_TO_SUBMIT {
+            return Ok(Liveness::Alive(None));
+        }
+        // The pod that should end the run may never have started.
+        if is_stopping && self.stopping_since.get_or_insert_with(Instant::now).elapsed() > TIME_TO_START {
+            namespace.delete(JOBS, &name)?;
+        }
         let is_elsewhere =
             own.is_none() && !is_stopping && namespace.list(CONFIG_MAPS, &label, "")?.is_empty();
         let troubles = match is_elsewhere {
             true => vec![Trouble::Wait(format!("{} is not in {}", run.job(), namespace.describe()))],
-            false if is_stopping => Vec::new(),
+            false if is_stopping => unresponsive_pods(namespace, &label, &jobs)?,
             false => self.troubles(namespace, &label, &jobs)?,
         };
         let mut first_round = Round::default();
@@ -131,6 +151,7 @@ impl Watched {
     fn troubles(&self, namespace: &Namespace, label: &str, jobs: &[Value]) -> Result<Vec<Trouble>> {
         let pods = namespace.list(PODS, label, "status.phase!=Running,status.phase!=Succeeded")?;
         let mut troubles: Vec<Trouble> = pods.iter().filter_map(of_pod).collect();
+        troubles.extend(unresponsive_pods(namespace, label, jobs)?);
         let is_stuck = |pod: &&Value| pod["status"]["phase"] == "Pending" && of_pod(pod).is_none();
         if let Some(pod) = pods.iter().find(is_stuck).filter(|_| self.since.elapsed() > TIME_TO_START) {
             let said = warnings(namespace, text(&pod["metadata"]["name"]))?.pop();
@@ -149,6 +170,21 @@ impl Watched {
         }
         Ok(troubles)
     }
+}
+
+/// Kubernetes replaces a pod only once its node has said that it ended, and a node that is cut off never does.
+fn unresponsive_pods(namespace: &Namespace, label: &str, jobs: &[Value]) -> Result<Vec<Trouble>> {
+    if jobs.iter().all(|job| job["status"]["terminating"].as_u64().unwrap_or(0) == 0) {
+        return Ok(Vec::new());
+    }
+    let overdue = |pod: &Value| {
+        let due: Timestamp = text(&pod["metadata"]["deletionTimestamp"]).parse().ok()?;
+        let name = text(&pod["metadata"]["name"]);
+        let remedy = format!("if its node is gone, run: kubectl delete pod --force {name}");
+        (Timestamp::now() > due + TIME_TO_START)
+            .then(|| Trouble::Wait(format!("a pod does not end; {remedy}")))
+    };
+    Ok(namespace.list(PODS, label, "status.phase=Running")?.iter().filter_map(overdue).collect())
 }
 
 fn has_ended(job: &Value) -> bool {
@@ -208,7 +244,7 @@ fn of_ended(pod: &str, image: &str, state: &Value) -> Option<Trouble> {
             Trouble::Mishap(format!("the pod {pod} was killed as its memory ran out; raise {MEMORY}"))
         }
         ("StartError", _) => {
-            Trouble::Fatal(format!("the image {image} cannot run howdah; is it on the path?{said}"))
+            Trouble::Hopeless(format!("the image {image} did not start howdah; is it on the path?{said}"))
         }
         (_, EXIT_FAILED) => Trouble::Fatal(format!("the pod {pod} gave up{said}")),
         (_, status) => Trouble::Mishap(format!("the pod {pod} ended with status {status}{said}")),

@@ -38,15 +38,15 @@ pub(super) struct Client {
     pub allocation: Option<String>,
     /// The runs that have not been seen to end, by name.
     followed: Mutex<BTreeMap<String, Arc<Followed>>>,
-    /// The jobs whose notes on the cluster's board have been read.
+    /// The jobs for which other machines' runs have been looked for.
     looked_up: Mutex<BTreeSet<JobId>>,
     /// Held while a run starts.
     pub drivers: Mutex<Vec<JoinHandle<()>>>,
 }
 
 /// A run with its secrets, its open storage, and its log as far as it was read.
-struct Followed {
-    run: Run,
+pub(super) struct Followed {
+    pub run: Run,
     journal: Mutex<Option<Journal>>,
 }
 
@@ -93,36 +93,10 @@ impl Client {
     }
 
     pub fn find(&self, job: &JobId) -> Result<Record> {
-        let is_first = self.looked_up.lock().insert(job.clone());
-        let read = if is_first { self.read_board(Some(job), |_| true) } else { Ok(()) };
-        Record::find(&self.history, self.name, job).or_else(|missing| read.and(Err(missing)))
-    }
-
-    /// Adds the `wanted` runs that other machines have submitted to this one's records.
-    fn read_board(&self, job: Option<&JobId>, wanted: impl Fn(&Record) -> bool) -> Result<()> {
-        let Some(board) = self.cluster.board() else { return Ok(()) };
-        let notes = board.notes(job)?;
-        for record in notes.iter().filter_map(|note| Record::of_note(&self.history, self.name, note)) {
-            if !wanted(&record) || record.is_at_home() {
-                continue;
-            }
-            record.make_home()?;
-            // It is that of an earlier run.
-            drop(fs::remove_file(record.home().join(CONF_FILE)));
-            let Record { job: id, profile, folder, started, .. } = record.clone();
-            KeptJob {
-                id,
-                profile,
-                runner: self.name.into(),
-                folder,
-                host: "another machine".into(),
-                started,
-            }
-            .write(&self.history)?;
-            record.note(ACCEPTED, &started)?;
-            record.note("", &record)?;
+        if self.cluster.directory().is_some() && self.looked_up.lock().insert(job.clone()) {
+            self.look_up(job)?;
         }
-        Ok(())
+        Record::find(&self.history, self.name, job)
     }
 
     /// Copies what a client needs of the staged job to the records.
@@ -133,7 +107,7 @@ impl Client {
 
     /// The folder of a job's records, with its `job.xml` and `job.plan`.
     pub fn home_of(&self, record: &Record) -> Result<FsPath> {
-        if record.is_posted && !record.home().join(CONF_FILE).exists() {
+        if record.sees_no_disk && !record.home().join(CONF_FILE).exists() {
             self.copy_home(record, self.context.storage())
                 .context(|| format!("cannot reach {}", record.job))?;
         }
@@ -150,7 +124,7 @@ impl Client {
             submitter: Owner::current().clone(),
             allocation: self.allocation.clone(),
             history: self.history.clone(),
-            is_posted: self.cluster.board().is_some(),
+            sees_no_disk: self.cluster.directory().is_some(),
             runner: self.name.into(),
         };
         let run = Run { context: job.context().clone(), record };
@@ -174,7 +148,7 @@ impl Client {
             return Ok(());
         }
         let job = StagedJob::load(context, folder)?;
-        self.prune(&job.profile()?.user)?;
+        self.prune()?;
         let run = self.plan_run(&job, last + 1)?;
         let ledger = Ledger::begin(&job, &self.context, self.name)?;
         let launched = self.launch(&run, &ledger).inspect_err(|_| {
@@ -222,9 +196,9 @@ impl Client {
     }
 
     /// Holds the records of ended jobs to the history's age and count. Those that can be resumed stay.
-    fn prune(&self, user: &str) -> Result<()> {
+    fn prune(&self) -> Result<()> {
         // Submission meets the same trouble, and reports it.
-        drop(self.read_board(None, |record| record.profile.user == user));
+        drop(self.adopt_own_jobs());
         let conf = self.context.conf();
         let most: usize = conf.parse(keys::HISTORY_MAX_JOBS)?.unwrap_or(200);
         let max_age = conf.duration(keys::HISTORY_MAX_AGE, DAY)?.unwrap_or(30 * DAY);
@@ -232,8 +206,8 @@ impl Client {
         for (newer, record) in Record::all(&self.history, self.name).iter().rev().enumerate() {
             let has_ended = || record.fact::<JobStatus>(STATUS).is_ok_and(|status| status.is_some());
             let is_kept = || KeptJob::find(conf, &record.job).is_ok();
-            let may_go = || match record.is_posted {
-                true => self.take_down(record, user, is_kept).is_ok_and(|is_gone| is_gone),
+            let may_go = || match record.sees_no_disk {
+                true => self.remove_entry(record, is_kept).is_ok_and(|is_gone| is_gone),
                 false => has_ended() && !is_kept(),
             };
             if (newer >= most || record.started < oldest) && may_go() {
@@ -243,22 +217,7 @@ impl Client {
         Ok(())
     }
 
-    /// Removes the note and the summary of a posted run that has ended for good, if they are `user`'s own.
-    fn take_down(&self, record: &Record, user: &str, is_kept: impl Fn() -> bool) -> Result<bool> {
-        let Some(board) = self.cluster.board().filter(|_| record.profile.user == user) else {
-            return Ok(true);
-        };
-        match self.follow(record).and_then(|followed| Ok((followed.run.is_staged()?, followed))) {
-            Ok((true, _)) if self.end_of(record)?.is_none() || is_kept() => return Ok(false),
-            Ok((_, followed)) => staging::remove(&followed.run.context, &record.folder)?,
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(error),
-        }
-        KeptJob::forget(&self.history, &record.job);
-        board.remove(&record.job).map(|()| true)
-    }
-
-    fn follow(&self, record: &Record) -> Result<Arc<Followed>> {
+    pub fn follow(&self, record: &Record) -> Result<Arc<Followed>> {
         if let Some(open) = self.followed.lock().get(&record.name()) {
             return Ok(open.clone());
         }
@@ -270,7 +229,7 @@ impl Client {
     }
 
     /// The final status, if the run has ended. It finishes any tidying that was left.
-    fn end_of(&self, record: &Record) -> Result<Option<JobStatus>> {
+    pub fn end_of(&self, record: &Record) -> Result<Option<JobStatus>> {
         let mut status = record.fact(STATUS)?;
         if status.is_none() {
             let run = &self.follow(record)?.run;
@@ -317,6 +276,9 @@ impl Client {
             Liveness::Alive(waits) if status.state == State::Prep => status.message = waits,
             Liveness::Alive(waits) => status.message = status.message.or(waits),
             Liveness::Hopeless(reason) => self.stop(run, Stop::failed(error!(Limit, "{reason}")))?,
+            Liveness::Gone { .. } if record.sees_no_disk && run.is_replaced()? => {
+                return if self.adopt_later_run(run)? { self.status(job) } else { Ok(status) };
+            }
             Liveness::Gone { has_completed } => return self.wind_up(run, has_completed),
         }
         Ok(status)
@@ -338,7 +300,7 @@ impl Client {
             format_args!("its {what} ended before the commit did{}", self.cluster.mishaps(run)),
         );
         let ending = Ending::gather(run, Some(Stop::failed(cause)));
-        archive(run, if run.record.is_posted && run.is_staged()? { ending.post(run)? } else { ending })
+        archive(run, if run.record.sees_no_disk && run.is_staged()? { ending.post(run)? } else { ending })
     }
 
     /// A running job's answer comes from its log, and an ended one's from its summary.
@@ -387,11 +349,12 @@ impl Client {
     }
 
     pub fn list(&self) -> Vec<JobStatus> {
-        self.read_board(None, |_| true).unwrap_or_else(warn);
-        let records = Record::all(&self.history, self.name);
+        self.adopt_own_jobs().unwrap_or_else(warn);
+        let mut records = Record::all(&self.history, self.name);
+        records.retain(|record| self.is_own(record));
         self.looked_up.lock().extend(records.iter().map(|record| record.job.clone()));
         let status = |record: &Record| match self.status(&record.job) {
-            Err(error) if record.is_posted && error.kind() == ErrorKind::NotFound => None,
+            Err(error) if record.sees_no_disk && error.kind() == ErrorKind::NotFound => None,
             // One whose storage cannot be reached is still a job.
             status => Some(status.unwrap_or_else(|_| record.first_status())),
         };

@@ -83,7 +83,8 @@ impl Member<'_> {
             return Ok(());
         }
         let node = Node::new(cluster, run, round, halt, self.seat.clone(), TaskKind::Map)?;
-        let (pulse, pause) = (format!("{PULSES}/{}", self.seat.name), run.patience()? / PULSES_MISSED);
+        let pulse = format!("{PULSES}/{}", self.seat.name);
+        let pause = run.patience()? / PULSES_MISSED;
         let (is_working, has_ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
@@ -101,7 +102,8 @@ impl Member<'_> {
 fn take_stages(node: &Node<'_>) -> Result<()> {
     let last = if node.job.tasks(TaskKind::Reduce) > 0 { TaskKind::Reduce } else { TaskKind::Map };
     let mut journal = node.read_log()?;
-    let (mut has_greeted, mut lookout) = (false, Lookout::new());
+    let mut has_greeted = false;
+    let mut lookout = Lookout::new();
     loop {
         node.halt.cancel.check()?;
         // A later run removes this one's files before it writes to the log, so the round that was read is this run's.

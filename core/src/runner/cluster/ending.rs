@@ -150,7 +150,7 @@ impl Ending {
         if !self.workers_output.is_empty() {
             record.keep_file("workers.log", self.workers_output.as_bytes())?;
         }
-        if !self.is_kept && record.is_posted {
+        if !self.is_kept && record.sees_no_disk {
             self.remove_all_but_summary(run)?;
             KeptJob::forget(&record.history, &record.job);
         } else if !self.is_kept {
@@ -165,9 +165,9 @@ impl Ending {
     }
 
     fn remove_all_but_summary(&self, run: &Run) -> Result<()> {
-        // Another client reads a posted run's summary under the job's settings.
+        // With no disk in common, another client reads the summary under the job's settings.
         let stays = |path: &FsPath| {
-            *path == run.path("") || run.record.is_posted && [CONF_FILE, PLAN_FILE].contains(&path.name())
+            *path == run.path("") || run.record.sees_no_disk && [CONF_FILE, PLAN_FILE].contains(&path.name())
         };
         for child in run.list(&run.record.folder)?.iter().filter(|child| !self.is_kept && !stays(&child.path))
         {

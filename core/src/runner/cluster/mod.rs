@@ -14,6 +14,7 @@
 
 mod client;
 mod crew;
+mod directory;
 mod ending;
 mod node;
 mod program;
@@ -51,10 +52,10 @@ pub trait Cluster: Send + Sync + 'static {
         false
     }
 
-    /// Where runs are posted, if workers and other clients never see the submitter's disk.
+    /// Where runs are listed, if workers and other clients never see the submitter's disk.
     ///
     /// A job's files must then all be on other storage, and an ended job's summary stays in its staging folder.
-    fn board(&self) -> Option<&dyn Board> {
+    fn directory(&self) -> Option<&dyn Directory> {
         None
     }
 
@@ -109,12 +110,12 @@ pub trait Cluster: Send + Sync + 'static {
     fn size(&self) -> Result<(usize, usize)>;
 }
 
-/// A list in the cluster, by which any client finds a job. [`Cluster::start`] posts each [`Run::note`] there.
-pub trait Board {
-    /// The notes of one job's runs, or of all jobs'.
-    fn notes(&self, job: Option<&JobId>) -> Result<Vec<String>>;
+/// A list in the cluster, by which any client finds a job. [`Cluster::start`] adds each [`Run::entry`] to it.
+pub trait Directory {
+    /// The entries of one job's runs, or of all jobs'.
+    fn entries(&self, job: Option<&JobId>) -> Result<Vec<String>>;
 
-    /// Takes down a job's notes.
+    /// Removes a job's entries.
     fn remove(&self, job: &JobId) -> Result<()>;
 }
 

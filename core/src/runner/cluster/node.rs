@@ -56,8 +56,17 @@ impl<'a> Node<'a> {
         cluster.fit(&mut conf, kind)?;
         sweep_work_folders(&conf)?;
         let job = StagedJob::load_with(&run.context, run.folder(), conf)?;
-        let (ledger, grace_period) = (run.ledger()?, cluster.grace_period());
-        Ok(Self { run, round, halt, seat, job, ledger, grace_period, last: Mutex::default() })
+        let ledger = run.ledger()?;
+        Ok(Self {
+            run,
+            round,
+            halt,
+            seat,
+            job,
+            ledger,
+            grace_period: cluster.grace_period(),
+            last: Mutex::default(),
+        })
     }
 
     pub fn pace(&self, kind: TaskKind) -> Pace {

@@ -79,12 +79,13 @@ impl Program {
         let run = Run { context: base.with_conf(staging::read_conf(base, folder)?), record };
         let (cluster, name) = (&*self.cluster, format!("{step}-{index}").into());
         let outcome = match step {
-            Step::Crew if release != RELEASE => {
-                bail!(VersionMismatch, "the worker is Howdah {RELEASE}, and the job's client is {release}")
-            }
+            _ if ![RELEASE, ""].contains(&&*release) => Err(error!(
+                VersionMismatch,
+                "the worker is Howdah {RELEASE}, and the job's client is {release}"
+            )),
             Step::Crew => {
                 let seat = Seat { name, index, workers: workers.maps };
-                return Member { cluster, run: &run, round: &round, halt, seat }.serve();
+                Member { cluster, run: &run, round: &round, halt, seat }.serve()
             }
             Step::Commit => round::commit_step(cluster, &run, &round, &halt.cancel),
             Step::Tasks(kind) => {
@@ -92,6 +93,7 @@ impl Program {
             }
         };
         match outcome {
+            outcome if step == Step::Crew => outcome,
             Err(error) if error.kind() == ErrorKind::Killed && !halt.is_signalled.load(SeqCst) => Ok(()),
             Err(error)
                 if error.kind() != ErrorKind::Killed && !error.is_retryable() && !run.is_over(&round)? =>

@@ -42,9 +42,9 @@ pub struct Record {
     pub allocation: Option<String>,
     /// The submitter's history folder.
     pub history: PathBuf,
-    /// Whether it is on its cluster's [`Board`](super::Board).
+    /// Whether its cluster has a [`Directory`](super::Directory), and so no disk in common with its clients.
     #[serde(default)]
-    pub is_posted: bool,
+    pub sees_no_disk: bool,
     #[serde(skip)]
     pub runner: String,
 }
@@ -77,16 +77,6 @@ impl Record {
         let found = found.map(|run| Self { history: history.into(), runner: runner.into(), ..run });
         found.ok_or_else(|| {
             error!(NotFound, "{job} is not among the {runner} jobs under {}", history.display())
-        })
-    }
-
-    /// The run that a board's `note` tells of. None for one that could lead a clean-up to other files than a job's.
-    pub fn of_note(history: &Path, runner: &str, note: &str) -> Option<Self> {
-        let run: Self = stored::from_json(FORMAT_VERSION, note.as_bytes()).ok()?;
-        (run.folder.scheme() != "file" && run.folder.name() == run.job.as_str()).then(|| Self {
-            history: history.into(),
-            runner: runner.into(),
-            ..run
         })
     }
 

@@ -251,7 +251,7 @@ impl Run {
                 // The variables that it refers to are not where the worker is.
                 true => conf.get(&key).ok().flatten().unwrap_or(raw),
                 false if raw.len() > LONGEST_SETTING => continue,
-                false if self.record.is_posted && [keys::PLUGIN_PATH, keys::LIBJARS].contains(&&*key) => {
+                false if self.record.sees_no_disk && [keys::PLUGIN_PATH, keys::LIBJARS].contains(&&*key) => {
                     continue;
                 }
                 false => raw,
@@ -261,8 +261,8 @@ impl Run {
         Ok(settings)
     }
 
-    /// What another client needs to find the run, for a [`Board`](super::Board). It holds no secret.
-    pub fn note(&self) -> Result<String> {
+    /// What another client needs to find the run, for a [`Directory`](super::Directory). It holds no secret.
+    pub fn entry(&self) -> Result<String> {
         Ok(String::from_utf8(stored::to_json(FORMAT_VERSION, &self.record)?)?)
     }
 
@@ -308,6 +308,11 @@ impl Run {
 
     pub(super) fn journal(&self) -> Result<Journal> {
         Journal::open(&self.context, self.folder(), self.patience()?)
+    }
+
+    /// Whether a later run has removed this one's files.
+    pub(super) fn is_replaced(&self) -> Result<bool> {
+        Ok(!self.has("")? && self.is_staged()?)
     }
 
     pub(super) fn is_staged(&self) -> Result<bool> {
@@ -356,7 +361,7 @@ impl Run {
 
     /// Whether a worker of `round` has no more reason to go on: the run was stopped, has ended or was replaced.
     pub(super) fn is_over(&self, round: &Round) -> Result<bool> {
-        if !self.record.is_posted {
+        if !self.record.sees_no_disk {
             return Ok(self.is_stopping()? || !self.is_open(round)?);
         }
         // Its files outlast it. On an object store, one listing is also cheaper than two look-ups.

@@ -48,7 +48,7 @@ impl ClusterRunner {
     /// Builds the runner called `name` on `cluster`. [`register`](super::register) also adds its workers' program.
     pub fn new(context: &Context, name: &'static str, cluster: Arc<dyn Cluster>) -> Result<Self> {
         let client = Client::new(context, name, cluster)?;
-        let (conf, sees_no_disk) = (context.conf(), client.cluster.board().is_some());
+        let (conf, sees_no_disk) = (context.conf(), client.cluster.directory().is_some());
         let mut needs = Needs { ships_files: true, takes_any_id: true, sees_no_disk, ..Needs::default() };
         needs.may_share_files = !sees_no_disk;
         // From other storage, the node's own command fetches the program. A guest runs its host's.
