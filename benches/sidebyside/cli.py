@@ -6,9 +6,10 @@ import shutil
 import sys
 import tempfile
 from dataclasses import replace
+from fnmatch import fnmatch
 from pathlib import Path
 
-from .peers import PEERS
+from .peers import DUCKDB, PEERS
 from .report import Report
 from .rounds import Contender, Row, play
 from .rows import ROWS
@@ -25,6 +26,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--data", type=Path, default=data, metavar="DIR", help="default: target/bench-data")
     add("--howdah", type=Path, metavar="PATH", help="default: build the release binary")
     add("--earlier", type=Path, metavar="PATH", help="another build, as one more peer in every row")
+    add("--new", nargs="+", default=[], metavar="GLOB", help="rows that the earlier build cannot run")
     add("--runs", type=int, default=5, metavar="N", help="of each contender; default: 5")
     add("--only", nargs="+", action="extend", choices=ROWS, metavar="ROW", help="%(choices)s")
     add(
@@ -71,9 +73,10 @@ def _play_rows(arguments: argparse.Namespace, workspace: Workspace) -> Report:
                 for contender in row.contenders
                 if not (contender.peer and contender.peer.name in arguments.skip_peer)
             ]
-            if arguments.earlier:
+            if arguments.earlier and not any(fnmatch(name, glob) for glob in arguments.new):
                 contenders.append(_earlier(name, row, workspace, arguments.earlier))
-            for peer in (contender.peer for contender in contenders):
+            # DuckDB reads the output that is no text, even when it is not timed.
+            for peer in [*(own.peer for own in contenders), DUCKDB if row.reader else None]:
                 if peer and peer.name not in report.versions:
                     report.versions[peer.name] = peer.install(workspace)
             report.add(name, play(replace(row, contenders=contenders), arguments.runs, workspace))

@@ -1,6 +1,7 @@
 """The rows of `howdah mr`, on events in JSON lines and Parquet."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from .agreement import Lines, View, exact, in_any_order
@@ -65,7 +66,7 @@ def tenfold(job: str, folder: str, space: Workspace) -> Row:
         Contender("Howdah, 256m", bounded, MegabytesUnder(268), view=view),
         Contender("Howdah, default", command, view=view),
     ]
-    return _row(space, job, folder, contenders)
+    return replace(_row(space, job, folder, contenders), most_runs=1)
 
 
 WORK = {

@@ -29,6 +29,8 @@ class Contender:
     """None when the command is Howdah's."""
     view: View = exact
     remote: Service | None = None
+    is_floor: bool = False
+    """It does only the part of the work that no program can avoid, so its output is not compared."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Row:
     """More than one for work so short that noise would swamp a few runs."""
     reader: Command | None = None
     """For output that is no text: prints the lines to compare, when given its files."""
+    most_runs: int | None = None
+    """For work that takes minutes, or whose figure hardly varies."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ def _take_turns(row: Row, runs: int, workspace: Workspace) -> list[Timing]:
     kept = workspace.scratch / "reference"
     reference = Output(f"{first.name}, first run", kept, first.view, row.reader)
     remove(reference.path)
-    for finished in range(runs * row.rounds_per_run):
+    for finished in range(min(runs, row.most_runs or runs) * row.rounds_per_run):
         for timing in timings:
             contender = timing.contender
             if contender.peer and finished >= contender.peer.most_runs:
@@ -77,6 +81,8 @@ def _take_turns(row: Row, runs: int, workspace: Workspace) -> list[Timing]:
                 print(f"  {contender.name}: {sample.wall_seconds:.3f} s", file=sys.stderr)
             if not workspace.output.exists():
                 raise Failure(f"{contender.name} wrote nothing")
+            if contender.is_floor:
+                continue
             if reference.path.exists():
                 output = Output(contender.name, workspace.output, contender.view, row.reader)
                 require_same(reference, output)

@@ -32,7 +32,7 @@ def wordcount(space: Workspace) -> Row:
         ["text"],
         [
             Contender("Howdah", stock_job(space, "wordcount", "text")),
-            Contender("DuckDB", duckdb(space, "wordcount", file), SpeedAtLeast(3), DUCKDB),
+            Contender("DuckDB", duckdb(space, "wordcount", file), SpeedAtLeast(4), DUCKDB),
             Contender("Hadoop", hadoop(space, "wordcount", file), SpeedAtLeast(20), HADOOP),
             Contender("Spark", spark(space, "wordcount", file), peer=SPARK),
         ],
@@ -45,7 +45,7 @@ def sort(space: Workspace) -> Row:
         ["records"],
         [
             Contender("Howdah", stock_job(space, "sort", "records")),
-            Contender("DuckDB", duckdb(space, "sort", file), SpeedAtLeast(3), DUCKDB),
+            Contender("DuckDB", duckdb(space, "sort", file), SpeedAtLeast(3.5), DUCKDB),
             Contender("GNU sort", pipeline(space, [*GNU_SORT, file]), SpeedAtLeast(3), SHELL),
             Contender("Hadoop", hadoop(space, "sort", file), peer=HADOOP),
             Contender("Spark", spark(space, "sort", file), peer=SPARK),
@@ -64,18 +64,35 @@ def in_256m(job: str, folder: str, space: Workspace) -> Row:
     )
 
 
+AWK_MAPPER: Command = ["mawk", "-f", PROGRAMS / "map.awk"]
+AWK_REDUCER: Command = ["mawk", "-f", PROGRAMS / "reduce.awk"]
+
+
+def mr_wordcount(space: Workspace) -> Row:
+    job: Command = [
+        *(space.howdah, "mr", space.data / "head", "-o", space.output, "--group-by", "1"),
+        *("--map", shell_words(AWK_MAPPER), "--reduce", shell_words(AWK_REDUCER)),
+    ]
+    shell = pipeline(space, [*AWK_MAPPER, space.data / "head/kernel.txt"], GNU_SORT, AWK_REDUCER)
+    return Row(
+        ["head"],
+        [
+            Contender("Howdah", job, view=in_any_order),
+            Contender("map | sort | reduce", shell, SpeedAtLeast(3), SHELL, in_any_order),
+        ],
+    )
+
+
 def streaming(space: Workspace) -> Row:
-    mapper: Command = ["mawk", "-f", PROGRAMS / "map.awk"]
-    reducer: Command = ["mawk", "-f", PROGRAMS / "reduce.awk"]
-    mapping, pairs = [*mapper, space.data / "head/kernel.txt"], space.scratch / "sorted-pairs"
-    shell = pipeline(space, mapping, GNU_SORT, reducer)
+    mapping, pairs = [*AWK_MAPPER, space.data / "head/kernel.txt"], space.scratch / "sorted-pairs"
+    shell = pipeline(space, mapping, GNU_SORT, AWK_REDUCER)
     call("bash", "-c", f"{shell_words(mapping)} | LC_ALL=C {shell_words([*GNU_SORT, '-o', pairs])}")
-    reducing = f"{shell_words([*reducer, pairs])} > {shell_words([space.output])}"
+    reducing = f"{shell_words([*AWK_REDUCER, pairs])} > {shell_words([space.output])}"
     children: Command = ["bash", "-ec", f"{shell_words(mapping)} > /dev/null; {reducing}"]
     return Row(
         ["head"],
         [
-            Contender("Howdah", streaming_job(space, "head", mapper, reducer)),
+            Contender("Howdah", streaming_job(space, "head", AWK_MAPPER, AWK_REDUCER)),
             Contender("map | sort | reduce", shell, SpeedAtLeast(2), SHELL),
             Contender("map and reduce alone", children, CpuAtMost(1.5), SHELL),
         ],
@@ -136,6 +153,7 @@ ROWS: dict[str, Callable[[Workspace], Row]] = {
     "wordcount-256m": partial(in_256m, "wordcount", "text"),
     "sort-256m": partial(in_256m, "sort", "records"),
     "streaming": streaming,
+    "mr-wordcount": mr_wordcount,
     "small-files": small_files,
     "start-up": start_up,
     "cat": cat,

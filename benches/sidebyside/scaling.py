@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from .agreement import View, counts_times, each_repeated
 from .jobs import stock_job
+from .peers import SHELL
 from .rounds import Contender, Row
 from .targets import MegabytesUnder, SerialPercentUnder, SpeedAtLeast, TimeAtMost
-from .workspace import Command, Workspace
+from .workspace import Command, Workspace, shell_words
 
 COPIES = 10
 
@@ -37,12 +39,23 @@ def tenfold(job: str, folder: str, multiplied: View, space: Workspace) -> Row:
             Contender("Ten copies, 512m", many, MegabytesUnder((512 << 20) / 1e6)),
             Contender("One, 512m", once, TimeAtMost(13), view=multiplied),
         ],
+        most_runs=2,
     )
+
+
+def sort_tenfold(space: Workspace) -> Row:
+    """What outgrows memory is written twice: as spills, and as output."""
+    row = tenfold("sort", "records", each_repeated(COPIES), space)
+    inputs = shell_words([space.data / "records/records.txt"] * COPIES)
+    spill, output = shell_words([space.scratch / "spill"]), shell_words([space.output])
+    copy: Command = ["bash", "-ec", f"cat {inputs} >{spill}; cat {spill} >{output}; rm {spill}"]
+    floor = Contender("Two plain copies", copy, TimeAtMost(1.3), SHELL, is_floor=True)
+    return replace(row, contenders=[*row.contenders, floor])
 
 
 SCALING_ROWS: dict[str, Callable[[Workspace], Row]] = {
     "wordcount-cores": partial(on_two_cores, "wordcount", "text"),
     "sort-cores": partial(on_two_cores, "sort", "records"),
     "wordcount-tenfold": partial(tenfold, "wordcount", "text", counts_times(COPIES)),
-    "sort-tenfold": partial(tenfold, "sort", "records", each_repeated(COPIES)),
+    "sort-tenfold": sort_tenfold,
 }

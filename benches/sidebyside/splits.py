@@ -6,7 +6,7 @@ from functools import partial
 from .jobs import stock_job
 from .peers import pipeline
 from .rounds import Contender, Row
-from .targets import MillisecondsAtMost, SpeedAtLeast, Target, TimeAtMost
+from .targets import MegabytesUnder, MillisecondsAtMost, SpeedAtLeast, Target, TimeAtMost
 from .workspace import Command, Workspace
 
 HADOOPS = ["mapred", "mapreduce", "combine", "whole-file", "nline"]
@@ -33,7 +33,13 @@ def strategies(folder: str, target: Target, space: Workspace) -> Row:
 
 def million_files(space: Workspace) -> Row:
     plan: Command = [space.howdah, "splits", "plan", "--count", space.data / "million"]
-    return Row([], [Contender("balanced", pipeline(space, plan), MillisecondsAtMost(10_000))])
+    return Row(
+        [],
+        [
+            Contender("Time", pipeline(space, plan), MillisecondsAtMost(3000)),
+            Contender("Memory", pipeline(space, plan), MegabytesUnder(200)),
+        ],
+    )
 
 
 SPLIT_ROWS: dict[str, Callable[[Workspace], Row]] = {

@@ -187,7 +187,10 @@ fn the_memory_budget_follows_the_pods_limit() {
 fn a_flow_gives_the_local_results() {
     let cluster = Cluster::new();
     flow::run_script(&cluster, "@/flow", RUNNER, |line| cluster.run(line));
-    let would_run = || cluster.ok(&format!("flow far.toml {RUNNER} --dry-run")).stdout;
+    let flow = "[steps.a]\ninput = 'AT/in'\nmap = 'cat'\noutput = 'AT/a'";
+    cluster.write("one.toml", flow.replace("AT", cluster.store.root.as_str()));
+    cluster.ok(&format!("flow one.toml {RUNNER}"));
+    let would_run = || cluster.ok(&format!("flow one.toml {RUNNER} --dry-run")).stdout;
     assert!(!would_run().contains("will run"));
     cluster.write("pod.yaml", cluster.read("pod.yaml") + "        - {name: MODEL, value: other}\n");
     assert!(would_run().contains("the image"));

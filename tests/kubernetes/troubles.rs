@@ -103,7 +103,7 @@ fn a_kill_for_memory_is_named() {
     let cluster = Cluster::new();
     cluster.store.write("one-line", "x".repeat(50 << 20));
     let settings =
-        "-D howdah.kubernetes.memory=40m -D howdah.kubernetes.rounds=1 -D howdah.kubernetes.workers=1";
+        "-D howdah.kubernetes.memory=64m -D howdah.kubernetes.rounds=1 -D howdah.kubernetes.workers=1";
     let ran = cluster.run(&format!("mr @/one-line --sort-by 1 -o @/out --runner kubernetes {settings}"));
     ran.exits(1)
         .says(&["warning: the pod", "was killed as its memory ran out; raise howdah.kubernetes.memory"]);

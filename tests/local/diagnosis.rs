@@ -59,7 +59,7 @@ fn common_slips_are_pointed_out() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "a\n").script("bare.py", "print('a')\n");
     sandbox.run("streaming -input in -output out -mapper bare.py").exits(1).says(&["has no #! line"]);
-    sandbox.run("job -status job_1700000000000_0001").exits(5).says(&["add -jt HOST:PORT"]);
+    sandbox.run("job -status job_1700000000000_0001").exits(5).says(&["add --runner HOST:PORT"]);
     sandbox.run("streaming -input in -output out -maper cat").exits(1).says(&["did you mean -mapper?"]);
 }
 

@@ -15,6 +15,8 @@ use super::{
 use crate::{Context, ErrorKind, Result, ResultExt, bail, block_on, host, keys};
 
 const COPY_BUFFER: usize = 1 << 20;
+/// How many folders are worth a thread that lists them, and the most such threads.
+const LISTERS: (usize, usize) = (16, 8);
 
 /// Every registered file system behind one set of blocking calls. See [`FileSystem`] for their contracts.
 #[derive(Clone, Copy)]
@@ -185,6 +187,23 @@ impl Storage<'_> {
         Ok(children)
     }
 
+    /// The children of each folder. Local disk answers on the caller's thread, so only threads can overlap its calls.
+    fn list_each(&self, folders: &[FsPath]) -> Result<Vec<Vec<FileStatus>>> {
+        let list =
+            |share: &[FsPath]| share.iter().map(|folder| self.list(folder)).collect::<Result<Vec<_>>>();
+        let mut shares = folders.chunks(folders.len().div_ceil(LISTERS.1).max(LISTERS.0));
+        let own = shares.next().unwrap_or_default();
+        std::thread::scope(|scope| {
+            let start = |share| std::thread::Builder::new().spawn_scoped(scope, move || list(share));
+            let others = shares.map(start).collect::<io::Result<Vec<_>>>()?;
+            let mut listed = list(own)?;
+            for other in others {
+                listed.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            }
+            Ok(listed)
+        })
+    }
+
     fn list_unsorted(&self, folder: &FsPath, depth: Depth) -> Result<Vec<FileStatus>> {
         self.call("list", folder, async |fs| fs.list(folder, depth).await?.try_collect().await)
     }
@@ -197,12 +216,12 @@ impl Storage<'_> {
             files.retain(|file| !file.is_folder());
             files.retain(|file| file.path.relative_to(folder).is_some_and(|rest| rest.split('/').all(&keep)));
         } else {
-            let mut pending = vec![folder.clone()];
-            while let Some(next) = pending.pop() {
-                for child in self.list_unsorted(&next, Depth::Children)? {
+            let mut level = vec![folder.clone()];
+            while !level.is_empty() {
+                for child in self.list_each(&std::mem::take(&mut level))?.into_iter().flatten() {
                     match (keep(child.path.name()), child.is_folder()) {
                         (false, _) => {}
-                        (true, true) => pending.push(child.path),
+                        (true, true) => level.push(child.path),
                         (true, false) => files.push(child),
                     }
                 }

@@ -217,9 +217,9 @@ impl Registry {
         let hint = near.map(|plugin| format!("the nearest is `{}` ({}); ", plugin.name, plugin.summary));
         let hint = hint.unwrap_or_default();
         if is_java_class {
-            error!(Config, "Howdah has no {kind} for the Java class {name}: {hint}all of them: {known}")
+            error!(Config, "Howdah has no {kind} for the Java class {name}: {hint}the choices are {known}")
         } else {
-            error!(Config, "no {kind} is called `{name}`: {hint}all of them: {known}")
+            error!(Config, "no {kind} is called `{name}`: {hint}the choices are {known}")
         }
     }
 

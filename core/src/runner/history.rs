@@ -95,7 +95,8 @@ impl History {
         // Asked before the last look for an end, or a job that ends in between would pass for dead.
         let is_dead = matches!(&running, Ok(Some(record)) if record.owner.is_dead());
         let Some(mut record) = read(ENDED).or(running.transpose()).transpose()? else {
-            let hint = if job.runner().is_empty() { "; for a tracker's job, add -jt HOST:PORT" } else { "" };
+            let hint =
+                if job.runner().is_empty() { "; for a tracker's job, add --runner HOST:PORT" } else { "" };
             bail!(NotFound, "{job} is not in the history under {}{hint}", self.root.display());
         };
         if !record.status.state.is_final() {

@@ -18,6 +18,7 @@ use super::pages::{self, HUGE_PAGE};
 use super::run::{Coding, Run, RunWriter};
 use crate::{Configuration, Result, ResultExt, keys};
 
+/// Whether map output is compressed, with LZ4. If unset, only shuffle files on HDFS or an object store are.
 const COMPRESS: &str = "mapreduce.map.output.compress";
 const SPILL_WRITE: usize = 256 << 10;
 

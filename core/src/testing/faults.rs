@@ -10,7 +10,7 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use crate::fs::{
     BlockLocation, Capabilities, CreateOptions, Depth, FileReader, FileStatus, FileSystem, FileWriter,
-    FsPath, ReadOptions, UploadWriter, Uploads,
+    FsPath, ReadOptions, Stamp, UploadWriter, Uploads,
 };
 use crate::{Context, Error, ErrorKind, Plugin, Registry, Result, bail, error};
 
@@ -213,6 +213,10 @@ impl FileSystem for Faulty {
 
     async fn block_locations(&self, file: &FileStatus) -> Result<Vec<BlockLocation>> {
         self.inner.block_locations(file).await
+    }
+
+    async fn stamp(&self, file: &FileStatus) -> Result<Option<Stamp>> {
+        self.after(Call::Status, &file.path)?.stamp(file).await
     }
 
     async fn credentials(&self, path: &FsPath) -> Result<Vec<(String, String)>> {

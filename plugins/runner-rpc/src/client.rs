@@ -107,7 +107,7 @@ impl RpcRunner {
     pub fn new(context: &Context) -> Result<Self> {
         let (conf, second) = (context.conf(), Duration::from_secs(1));
         let Some(address) = conf.parse::<String>(howdah_core::keys::TRACKER)? else {
-            bail!(Config, "the rpc runner needs a tracker's address: add -jt HOST:PORT")
+            bail!(Config, "the rpc runner needs a tracker's address: add --runner HOST:PORT")
         };
         let address: Address = address.parse()?;
         let (transport, place) =

@@ -52,7 +52,7 @@ pub fn usage() -> String {
     for (name, _, value, meaning) in OPTIONS {
         _ = writeln!(text, "  {:28} {meaning}", format!("-{name} {value}"));
     }
-    text + "\nThe generic options work too: -D -conf -fs -jt -files -archives -libjars -tokenCacheFile.\n"
+    text + "\nThe generic options work too: --runner -D -conf -fs -jt -files -archives -libjars -tokenCacheFile.\n"
 }
 
 /// A command line, as each option's name with one value.

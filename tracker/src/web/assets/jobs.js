@@ -69,7 +69,7 @@ export function jobsPage(isLocal, first) {
     if (`${query}` !== `${address().query}`) return true;
     overview = counted;
     draw();
-    const nothing = query.size > 0 ? "No job fits these filters." : isLocal ? "No job has run locally." : `No jobs yet. Add -jt ${first.address} to a command to submit one.`;
+    const nothing = query.size > 0 ? "No job fits these filters." : isLocal ? "No job has run locally." : `No jobs yet. Add --runner ${first.address} to a command to submit one.`;
     const headings = ["Job", "State", "Progress", "User", "Queue", "Submitted", "Time"];
     show(list, [jobs.length === 0 ? empty(nothing) : table(headings, jobs.map((job) => row(job, now)), "jobs", jobs.map((job) => job.id))]);
     show(pages, [
