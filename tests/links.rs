@@ -98,8 +98,9 @@ if __name__ == "__main__":
 fn mrjob_runs_two_steps_and_reads_the_counters() {
     let (sandbox, python) = (Sandbox::new(), std::env::var("HOWDAH_TEST_MRJOB").unwrap());
     sandbox.write("commonest.py", TWO_STEPS).write("a.txt", "to be or not to be\n").write("b.txt", "be\n");
-    let readme = include_str!("../README.md").lines().find(|line| line.contains("-r hadoop")).unwrap();
-    let line = readme.replace("job.py", "commonest.py drive").replace("input.txt", "a.txt b.txt");
+    let manual =
+        include_str!("../docs/hadoop-scripts.md").lines().find(|line| line.contains("job.py -r hadoop"));
+    let line = manual.unwrap().replace("job.py", "commonest.py drive").replace("input.txt", "a.txt b.txt");
     let folders = [&python, HOWDAH].map(|program| Path::new(program).parent().unwrap().display().to_string());
     let mut command = sandbox.program("bash");
     command.env("PATH", format!("{}:/usr/bin:/bin", folders.join(":"))).env("HOME", sandbox.path(""));

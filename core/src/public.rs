@@ -13,6 +13,7 @@ pub mod commit {
 pub mod for_flows {
     //! What `howdah-flow` and its kinds of step need of core. It may change in any release.
 
+    pub use crate::base::error::unless_missing;
     pub use crate::client::changes::is_neutral;
     pub use crate::client::supervisor::Supervisor;
     pub use crate::committers::mark::Mark;
@@ -34,6 +35,7 @@ pub mod job {
     pub use crate::client::job::Job;
     pub use crate::client::job_client::JobClient;
     pub use crate::client::program::JobProgram;
+    #[doc(hidden)]
     pub use crate::client::progress::{ProgressDisplay, set_progress_display};
     pub use crate::client::relay::Relay;
     #[doc(hidden)]
@@ -53,12 +55,14 @@ pub mod protocol {
     //! Runners: the [`SubmissionProtocol`] that a client talks to, and the pieces to build one from.
 
     pub use crate::contracts::retry::{Method, RetryPolicy, Retrying};
-    pub use crate::contracts::submission::{
-        FOR_HADOOP, FOR_TRACKER, Needs, PROTOCOL_VERSION, SubmissionProtocol,
-    };
-    pub use crate::journal::Summary;
+    pub use crate::contracts::submission::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
     pub use crate::machine::home::{history_folder, home};
     pub use crate::runner::{LaunchingRunner, TaskLauncher, cluster, process as worker};
+    #[doc(hidden)]
+    pub use crate::{
+        contracts::submission::{FOR_HADOOP, FOR_TRACKER},
+        journal::Summary,
+    };
 }
 
 pub mod resume {
@@ -106,7 +110,7 @@ pub mod task {
     #[doc(hidden)]
     pub use crate::shuffle::KeyRanges;
     pub use crate::shuffle::MapOutput;
-    pub use crate::shuffle::combine::{Fold, Folded, Operator};
+    pub use crate::shuffle::combine::Operator;
     pub use crate::shuffle::ordering::{Partitioner, SortOrder};
     pub use crate::staging::work_folder::Unpacker;
 }

@@ -31,7 +31,9 @@ impl Flow {
             bail!(Limit, "{} is longer than a flow may be, 16 MiB", file.display());
         }
         let text = String::from_utf8(bytes)
-            .map_err(|cause| error!(Usage, "{} is not UTF-8, as TOML must be: {cause}", file.display()))?;
+            .map_err(|cause| error!(Usage, "{} is not UTF-8, as TOML must be: {cause}", file.display()))?
+            // The parser would leave each CR in a command of several lines.
+            .replace("\r\n", "\n");
         let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
         let reader = Reader { name: file.display().to_string(), line_ends, options: command_options() };
         let document = DeTable::parse(&text)
@@ -161,6 +163,11 @@ impl Reader {
                         spanned.span(),
                         format_args!("`{key}` is for the whole flow; give --{key} to the command"),
                     ));
+                }
+                key @ ("force" | "reuse") => {
+                    let text =
+                        format!("a flow always reuses, so it has no `{key}`; the command takes --force STEP");
+                    return Err(self.wrong(spanned.span(), text));
                 }
                 key => {
                     let known = STEP_KEYS.into_iter().chain(self.options.keys().map(String::as_str));

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use howdah_core::for_flows::unless_missing;
 use howdah_core::format::list_input;
 use howdah_core::fs::{FileStatus, FsPath, ReadOptions};
-use howdah_core::{Context, ErrorKind, Job, Result, ResultExt, block_on, keys};
+use howdah_core::{Context, Job, Result, ResultExt, block_on, keys};
 
 use crate::digest;
 
@@ -66,11 +67,4 @@ pub fn contents(context: &Context, folder: &FsPath) -> Result<Option<Contents>> 
     let listed = context.storage().list_files(folder, |_| true).and_then(|files| stamp_all(context, files));
     let named = |file: Stamped| Some((file.status.path.relative_to(folder)?.to_owned(), file.stamp));
     Ok(unless_missing(listed)?.map(|files| files.into_iter().filter_map(named).collect()))
-}
-
-pub fn unless_missing<T>(found: Result<T>) -> Result<Option<T>> {
-    match found {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        found => found.map(Some),
-    }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use howdah_core::for_flows::WHOLE_MAPPER;
+use howdah_core::for_flows::unless_missing;
 use howdah_core::fs::FsPath;
 use howdah_core::{Context, Result, ResultExt, bail};
 use serde::{Deserialize, Serialize};
@@ -140,7 +141,7 @@ impl Plan {
         let salt = match self.order.forced.get(&node.name) {
             Some(salt) => Some(salt.clone()),
             // The bytes themselves count, so a file that is damaged cannot bring back an older result.
-            None => files::unless_missing(context.storage().read(&self.note_of("forced", &node.name)))?
+            None => unless_missing(context.storage().read(&self.note_of("forced", &node.name)))?
                 .map(|bytes| String::from_utf8_lossy(&bytes).into()),
         };
         maps.parts.extend(salt.map(|salt| (format!("{FORCED} {}", node.name), salt)));

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use howdah_core::commit::committer_for;
 use howdah_core::for_flows::Supervisor;
+use howdah_core::for_flows::unless_missing;
 use howdah_core::format::{InputFile, Source, Split, SplitStrategy, plan_splits};
 use howdah_core::fs::FsPath;
 use howdah_core::job::{AttemptLog, Counters, JobClient, JobId, JobStatus, Profile, TaskKind, warn};
@@ -132,7 +133,7 @@ impl Supervision {
     fn changed(&self, allows_new_files: bool) -> Result<Option<String>> {
         let plan = &self.run.plan;
         for Reading { pattern, files } in &self.readings {
-            let now = files::unless_missing(files::of_input(&self.context, pattern))?.unwrap_or_default();
+            let now = unless_missing(files::of_input(&self.context, pattern))?.unwrap_or_default();
             let stamps: HashMap<_, _> = now.iter().map(|file| (&file.status.path, &file.stamp)).collect();
             if let Some(file) = files.iter().find(|file| stamps.get(&file.status.path) != Some(&&file.stamp))
             {
@@ -143,7 +144,7 @@ impl Supervision {
             }
         }
         let then = &plan.named[&self.index].code;
-        let now = files::unless_missing(plan.code_of(plan.node(self.index)))?.unwrap_or_default().0;
+        let now = unless_missing(plan.code_of(plan.node(self.index)))?.unwrap_or_default().0;
         let differs = |name: &&String| {
             then.parts.get(*name) != now.parts.get(*name) || then.files.get(*name) != now.files.get(*name)
         };

@@ -93,6 +93,7 @@ class Dataset(Generic[T_co]):
     def pipe(self, command: str | Sequence[str]) -> Dataset[str]:
         """The lines that `command` prints when it reads the records as lines. It runs once for each task.
 
+        A dict is a line of JSON, and any other record `str(record)`.
         A str goes to the shell. A list is a program and its arguments.
         """
         command = command if isinstance(command, str) else [os.fspath(word) for word in command]

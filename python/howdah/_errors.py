@@ -27,6 +27,7 @@ _NO_USE = re.compile(r"\n  (replay|resume): .*")
 _IN_PYTHON = {
     r"(?<= )--?overwrite\b": "overwrite=True",
     r"-D howdah\.csv\.header=false": "header=False",
+    r"-D '?howdah\.csv\.delimiter=(\w+|.)'?": r'delimiter="\1"',
     r"-D ([\w.-]+)=(\w+)": r'howdah.configure(conf={"\1": "\2"})',
     "give a schema": "set howdah.output.schema to a schema",
 }

@@ -1,5 +1,6 @@
 """Passes records through a command, as lines."""
 
+import json
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,8 @@ from ._rare import line
 def _feed(records: Iterator[Any], stdin: IO[bytes], failures: list[BaseException]) -> None:
     try:
         for record in records:
-            text = line(record) + b"\n"
+            is_row = isinstance(record, dict)
+            text = line(json.dumps(record, ensure_ascii=False, default=str) if is_row else record) + b"\n"
             try:
                 stdin.write(text)
             except BrokenPipeError:

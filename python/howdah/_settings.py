@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from operator import index
 from typing import NamedTuple
 
 
@@ -37,16 +38,21 @@ def text_of(value: object) -> str:
 
 
 def configure(
-    runner: str | None = None, conf: Mapping[str, object] | None = None
+    runner: str | None = None, conf: Mapping[str, object] | None = None, *, parts: int | None = None
 ) -> AbstractContextManager[None]:
     """Sets how later actions run. In a `with` statement, the settings last until the block ends.
 
     `runner` is "local", "kubernetes", "slurm", "yarn", or a tracker's "host:port". `conf` holds keys as for
     `-D`, such as {"howdah.memory": "2g"}. They add to those of earlier calls, and None takes one away.
+    `parts` is the number of reducers of each grouping, join or sort, and so of the files that one writes.
     """
     global _current
     before = _current
     merged = {**before.conf, **(conf or {})}
+    if parts is not None:
+        if index(parts) < 1:
+            raise ValueError("parts must be at least 1")
+        merged["mapreduce.job.reduces"] = index(parts)
     kept = {key: text_of(value) for key, value in merged.items() if value is not None}
     _current = Settings(runner or before.runner, kept)
     return _Restoring(before)

@@ -14,8 +14,10 @@ _MICROSECONDS = {"s": (10**6, 1), "ms": (10**3, 1), "us": (1, 1), "ns": (1, 10**
 _FRACTION = re.compile(r"\.(\d+)")
 
 
-def _iso(text: str) -> str:
-    """In the one form that Python 3.10 reads."""
+def _iso(text: str | int) -> str:
+    """In the one form that Python 3.10 reads. A time that has no such form comes as a number."""
+    if not isinstance(text, str):
+        raise ValueError(f"the date or time {text} lies outside the years 1 to 9999; leave its column out")
     return _FRACTION.sub(lambda found: "." + found[1].ljust(6, "0")[:6], text).replace("Z", "+00:00")
 
 
@@ -34,7 +36,7 @@ def _scalar(column: str, is_exact: bool) -> Convert | None:
         return lambda count: datetime.timedelta(microseconds=int(count) * times // over)
     by_name: dict[str, Convert | None] = {
         "binary": bytes.fromhex,
-        "date": datetime.date.fromisoformat,
+        "date": lambda text: datetime.date.fromisoformat(_iso(text)),
         "decimal": Decimal,
         "time": lambda text: datetime.time.fromisoformat(_iso(text)),
         "timestamp": lambda text: datetime.datetime.fromisoformat(_iso(text)),

@@ -174,3 +174,38 @@ def test_two_stars_match_any_folders():
         Path(name).write_text(Path(name).stem)
     assert sorted(howdah.read_text("d/**/*.txt")) == ["1", "2", "3"]
     assert howdah.read_text("d/**").count() == 4
+
+
+def test_parts_sets_the_files_of_a_shuffle():
+    with howdah.configure(parts=3):
+        howdah.from_items(range(100)).distinct().write_text("out")
+    assert len(list(Path("out").glob("part-*"))) == 3
+
+
+def test_what_is_just_past_a_limit_is_refused_by_name():
+    def nested(kind, depth):
+        value = 1
+        for _ in range(depth):
+            value = kind([value])
+        return value
+
+    one = howdah.from_items([0])
+    assert one.map(lambda _: nested(tuple, 100)).distinct().count() == 1
+    with pytest.raises(ValueError, match="more than 100 deep"):
+        one.map(lambda _: nested(tuple, 101)).distinct().count()
+    one.map(lambda _: nested(list, 128)).write_jsonl("deep")
+    with pytest.raises(ValueError, match="more than 128 deep"):
+        one.map(lambda _: nested(list, 129)).write_jsonl("deeper")
+
+    for column, last in [(pa.timestamp("us"), 253402300799999999), (pa.date32(), 2932896)]:
+        pq.write_table(pa.table({"at": pa.array([last], column)}), "last.parquet")
+        assert howdah.read_parquet("last.parquet").collect()[0]["at"].year == 9999
+        pq.write_table(pa.table({"at": pa.array([last + 1], column)}), "late.parquet")
+        with pytest.raises(ValueError, match="years 1 to 9999"):
+            howdah.read_parquet("late.parquet").collect()
+
+
+def test_another_delimiter_is_named_as_an_argument():
+    Path("in.csv").write_text("a;b\n1;2\n")
+    with pytest.raises(howdah.JobError, match='delimiter=";"'):
+        howdah.read_csv("in.csv").collect()

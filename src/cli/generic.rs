@@ -8,9 +8,11 @@ Generic options, anywhere before a `--`:
   --dry-run              print the plan, or what a cluster would be handed, and stop
   --json                 report as JSON
   -D KEY=VALUE           set a key
+
+Hadoop's other generic options:
   -conf FILE             add a configuration file
   -fs URI                the default file system
-  -jt local|HOST:PORT    Hadoop's way to name a tracker
+  -jt local|HOST:PORT    the same as --runner
   -files A,B#NAME        ship files or folders to the tasks
   -archives A,B#NAME     ship archives, which the tasks see unpacked
   -libjars A,DIR/*       ship libraries

@@ -36,12 +36,12 @@ const INTERRUPTED: u8 = 130;
 const FIRST_STEPS: &str = "\
 MapReduce without the JVM: run your own commands over more data than fits in memory, here or on a cluster.
 
-  howdah mr logs/ --columns user --group-by user --reduce 'uniq -c'    one step, printed
-  howdah flow steps.toml                                               many steps, redoing only what has changed
-  howdah flow steps.toml --runner slurm                                the same on a cluster
-  howdah job -profile last                                             where the time went
+  howdah mr log.jsonl --columns user --group-by user --reduce 'uniq -c'    one step, printed
+  howdah flow steps.toml                                                   many steps; redoes only what changed
+  howdah flow steps.toml --runner slurm                                    the same on a cluster
+  howdah job -profile last                                                 where the time went
 
-`howdah mr --help` has more examples. In Python: import howdah.";
+`howdah mr --help` has more examples, and the manual starts at docs/tutorial.md. In Python: import howdah.";
 
 /// MapReduce without the JVM.
 #[derive(Parser)]

@@ -3,6 +3,7 @@
 mod cache;
 mod code;
 mod library;
+mod limits;
 mod mistakes;
 mod outputs;
 mod random_edits;

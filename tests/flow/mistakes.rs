@@ -79,7 +79,8 @@ fn each_mistake_is_named_with_its_line() {
 
 #[test]
 fn a_file_from_windows_is_read_like_any_other() {
-    let sandbox = project(&format!("\u{feff}{}", TWO_STEPS.replace('\n', "\r\n")));
+    let flow = TWO_STEPS.replace("\"./task.sh count | uniq -c\"", "'''\nuniq -c\n'''");
+    let sandbox = project(&format!("\u{feff}{}", flow.replace('\n', "\r\n")));
     sandbox.ok("flow flow.toml");
     assert_eq!(crate::lines(&sandbox, "out"), "1 a, 1 b, 1 c, 3 x");
 }

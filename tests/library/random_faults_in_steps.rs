@@ -103,15 +103,17 @@ fn play(seed: u64) -> Result<Outcome> {
     break_storage(&mut random, &faults);
     let result = work.run(unsound_registry(&faults, &launcher)?, "out");
     let faults_met = faults.heal() + launcher.mishaps.load(SeqCst);
-    let outcome = match result {
+    let outcome = match &result {
         Ok(()) if faults_met == 0 => Outcome::NoFault,
         Ok(()) => Outcome::Recovered,
-        Err(error) if faults_met == 0 => return Err(error),
+        Err(error) if faults_met == 0 => return Err(error.clone()),
         Err(_) => Outcome::FailedCleanly,
     };
     assert!(
         work.is_right() || outcome == Outcome::FailedCleanly && !sandbox.path("out").exists(),
-        "seed {seed}"
+        "seed {seed}: {result:?}, with {:?} the parts have {:?} bytes",
+        work.shape,
+        ["out", "wanted"].map(|folder| sandbox.files(folder).values().map(Vec::len).collect::<Vec<_>>())
     );
 
     // What the faults kept it from removing belongs to this process, which would have ended.

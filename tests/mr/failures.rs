@@ -117,3 +117,38 @@ fn what_would_change_a_value_unseen_is_told() {
     assert_eq!(printed(&sandbox, "array.json --to jsonl"), "[{\"a\":1}]\n");
     sandbox.run("mr array.json --to csv").exits(1).says(&["not a JSON object"]);
 }
+
+#[test]
+fn a_reducer_that_leaves_groups_unread_fails() {
+    let sandbox = with_file("in", (0..9000).map(|n| format!("{}\t{n}\n", n % 3)).collect::<String>());
+    sandbox.run("mr in --group-by 1 --reduce 'head -1'").exits(1).says(&["many groups", "n[$1]++"]);
+    assert_eq!(printed(&sandbox, "in --group-by 1 --reduce \"awk 'n[\\$1]++ < 1'\""), "0\t0\n1\t1\n2\t2\n");
+}
+
+#[test]
+fn files_from_other_programs_are_refused_with_a_remedy_that_works() {
+    let sandbox = with_file("wide.csv", "id,name\n1,a,more\n2,b,more\n");
+    sandbox.run("mr wide.csv").says(&["howdah.csv.skip-lines=1 and howdah.csv.header=false"]);
+    let remedy = "-D howdah.csv.skip-lines=1 -D howdah.csv.header=false";
+    assert_eq!(printed(&sandbox, &format!("wide.csv --columns 1 {remedy}")), "1\n2\n");
+
+    sandbox.write("latin.csv", b"name\nZo\xeb\n");
+    sandbox.run("mr latin.csv --to jsonl").exits(1).says(&["--encoding"]);
+    assert_eq!(printed(&sandbox, "latin.csv --to jsonl --encoding latin1"), "{\"name\":\"Zoë\"}\n");
+
+    for array in ["[\n{\"a\":1},\n{\"a\":2}\n]\n", "\u{feff}[{\"a\":1},\r\n{\"a\":2}]"] {
+        sandbox.write("array.json", array);
+        sandbox.run("mr array.json -D howdah.skip.max-records=9").exits(1).says(&["jq -c"]);
+    }
+}
+
+#[test]
+fn a_schema_of_too_many_fields_is_refused() {
+    let row =
+        |fields| format!("{{{}}}", Vec::from_iter((0..fields).map(|n| format!("\"f{n}\":1"))).join(","));
+    let sandbox = with_file("in.jsonl", row(10_000));
+    assert_eq!(printed(&sandbox, "in.jsonl --to csv").matches(',').count(), 2 * 9999);
+    sandbox.write("in.jsonl", row(10_001));
+    let ran = sandbox.run("mr in.jsonl --to csv");
+    assert!(ran.status != Some(0) && ran.stderr.contains("10000 fields"), "{}", ran.stderr);
+}

@@ -125,6 +125,25 @@ fn parts_keep_input_order() {
 #[test]
 fn text_that_is_no_number_sorts_first_with_a_warning() {
     let sandbox = with_file("in", "2\nn/a\n-1\n\n");
-    let ran = sandbox.ok("mr in --sort-by 1:n").says(&["`1` holds no number"]);
+    let ran = sandbox.ok("mr in --sort-by 1:n").says(&["a value of `1` is no number"]);
     assert_eq!(ran.stdout, "n/a\n\n-1\n2\n");
+}
+
+#[test]
+fn numbers_that_are_compared_as_text_are_warned_of() {
+    let sandbox = with_file("in/orders.csv", "id,amount,zip\n7,9.5,10115\n8,120,01067\n");
+    sandbox.write("in/clicks.jsonl", "{\"id\": 7}\n{\"id\": 9}\n");
+    sandbox.ok("mr in/orders.csv --sort-by amount:r --limit 1").says(&["sort by `amount:n`"]);
+    assert_eq!(printed(&sandbox, "in/orders.csv --columns id --sort-by amount:n:r --limit 1"), "8\n");
+    assert_eq!(printed(&sandbox, "in/orders.csv --columns id --sort-by zip"), "8\n7\n");
+
+    sandbox.ok("mr in --columns id --group-by id --reduce uniq").says(&["group by `id:n`"]);
+    assert_eq!(printed(&sandbox, "in --columns id --group-by id:n --reduce uniq"), "7\n8\n9\n");
+}
+
+#[test]
+fn a_number_past_the_columns_is_refused() {
+    let sandbox = with_file("in.csv", "a,b,c\n1,2,3\n");
+    assert_eq!(printed(&sandbox, "in.csv --columns c,a --group-by 2"), "3\t1\n");
+    sandbox.run("mr in.csv --columns c,a --group-by 3").exits(2).says(&["they are only 2"]);
 }

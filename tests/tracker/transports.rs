@@ -35,6 +35,8 @@ fn only_loopback_goes_without_tls() {
 fn a_home_has_one_tracker() {
     let tracker = Tracker::start("");
     refused(tracker.run("tracker --listen 127.0.0.1:0 --web 127.0.0.1:0"), &["another tracker is using"]);
+    let line = "tracker --runner nosuch --listen 127.0.0.1:0 --web 127.0.0.1:0";
+    refused(Sandbox::new().run(line), &["nosuch"]);
 }
 
 #[test]

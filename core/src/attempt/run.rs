@@ -185,6 +185,7 @@ impl StagedJob {
     }
 
     /// The first ranges that an attempt reads, and how many more there are.
+    #[doc(hidden)]
     pub fn input_of(&self, attempt: &AttemptId) -> (Vec<FileRange>, usize) {
         let ranges = self.split_of(attempt).map_or(&[][..], |split| &split.ranges);
         let (input, more) = ranges.split_at(ranges.len().min(RANGES_SHOWN));

@@ -227,3 +227,11 @@ macro_rules! bail {
         return ::std::result::Result::Err($crate::error!($($error)+))
     };
 }
+
+/// None in the place of an error that says that something was not found.
+pub fn unless_missing<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

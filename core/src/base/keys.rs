@@ -149,6 +149,7 @@ pub const INPUT_FOLDER_SCHEMA: &str = "howdah.input.folder-schema";
 pub const OUTPUT_SCHEMA: &str = "howdah.output.schema";
 /// Internal: whether that schema was guessed from some rows. A value of another JSON type is then refused, and not
 /// converted.
+#[doc(hidden)]
 pub const OUTPUT_SCHEMA_IS_INFERRED: &str = "howdah.output.schema.inferred";
 /// How a job's lines are read when they are written as rows: `json`, or `tabs` for fields between tabs. By default
 /// the first line decides.
@@ -161,6 +162,7 @@ pub const OUTPUT_LINES_ARE_ESCAPED: &str = "howdah.output.lines.escaped";
 pub const OUTPUT_FOLDERS: &str = "howdah.output.folders";
 /// `stdout` or `stderr`: where to print the job's id, state, output and counters as JSON when it ends. `--json` sets
 /// it.
+#[doc(hidden)]
 pub const REPORT_JSON: &str = "howdah.report.json";
 /// The stored bytes of all the job's input, set at submission.
 #[doc(hidden)]

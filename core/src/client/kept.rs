@@ -85,6 +85,7 @@ impl KeptJob {
     }
 
     /// As [`find`](Self::find), but also for a job that another machine submitted, if its runner can find it.
+    #[doc(hidden)]
     pub fn seek(context: &Context, job: &JobId) -> Result<Self> {
         Self::find(context.conf(), job).or_else(|missing| match JobClient::of_job(context, job) {
             Ok(client) if client.runner().needs().sees_no_disk => {

@@ -30,7 +30,7 @@ pub(super) fn check_free(storage: Storage<'_>, output: &FsPath, overwrite: bool)
             bail!(AlreadyExists, "the output {output} already exists, as a file")
         }
         Some(_) if !overwrite => {
-            bail!(AlreadyExists, "the output {output} already exists; remove it, or add -overwrite")
+            bail!(AlreadyExists, "the output {output} already exists; remove it, or add --overwrite")
         }
         _ => Ok(()),
     }

@@ -36,6 +36,7 @@ mod state;
 
 pub use entry::{Attempt, Entry, Success};
 pub use fold::Change;
+#[doc(hidden)]
 pub use pace::Pace;
 pub use plan::{Plan, StagePlan};
 pub use retry::Fault;

@@ -36,7 +36,7 @@ impl Coordinator {
     }
 
     /// The unfinished stages whose input is whole, of all stages or `only` one.
-    pub fn ready_stages(&self, only: Option<u32>) -> impl Iterator<Item = u32> {
+    pub(crate) fn ready_stages(&self, only: Option<u32>) -> impl Iterator<Item = u32> {
         let stages = if self.decision() == Decision::GoOn { self.stages.len() as u32 } else { 0 };
         (0..stages).filter(move |&stage| {
             only.is_none_or(|only| only == stage) && self.unfinished(stage) > 0 && self.basis(stage).is_some()

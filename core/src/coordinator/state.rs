@@ -138,7 +138,7 @@ impl Coordinator {
     }
 
     /// The live attempts, each with its worker.
-    pub fn live_attempts(&self) -> impl Iterator<Item = (Attempt, &str)> {
+    pub(crate) fn live_attempts(&self) -> impl Iterator<Item = (Attempt, &str)> {
         self.live.iter().map(|(&attempt, claim)| (attempt, &*claim.worker))
     }
 
@@ -163,7 +163,7 @@ impl Coordinator {
     }
 
     /// How long a stage's successful attempts ran on average, if there has been one.
-    pub fn mean_millis(&self, stage: u32) -> Option<f64> {
+    pub(crate) fn mean_millis(&self, stage: u32) -> Option<f64> {
         let Stage { millis, timed, .. } = *self.stage(stage);
         (timed > 0).then(|| millis as f64 / timed as f64)
     }

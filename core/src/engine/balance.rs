@@ -64,6 +64,11 @@ impl HotKeys {
 }
 
 impl KeySample {
+    /// How many places of the input are looked at.
+    pub fn probes(parts: usize) -> u64 {
+        (8 * parts).clamp(PROBES.0, PROBES.1) as u64
+    }
+
     /// `rekey` makes keyed records of a batch of input, in place.
     pub fn of_input(
         context: &Context,
@@ -71,7 +76,7 @@ impl KeySample {
         mut rekey: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<Self> {
         let mut drawn = Vec::new();
-        sample_input(context, (8 * parts).clamp(PROBES.0, PROBES.1) as u64, |batch, share| {
+        sample_input(context, Self::probes(parts), |batch, share| {
             rekey(batch)?;
             let (first, mut random) = (drawn.len(), fastrand::Rng::with_seed(share.into()));
             // Even steps would fall into step with input that repeats.

@@ -122,12 +122,6 @@ impl Pipeline {
         Self { combiner: Some(Combine::Sorted(combiner)), ..self }
     }
 
-    /// Adds a combiner that joins each value to its key's total on arrival, by hash, before anything is sorted.
-    #[must_use]
-    pub fn with_fold(self, fold: Arc<dyn Fold>) -> Self {
-        Self { combiner: Some(Combine::Fold(fold)), ..self }
-    }
-
     /// What the pipeline brings wins over what the configuration names.
     pub(crate) fn ordering(&self, context: &Context) -> Result<Ordering> {
         let named = Ordering::configured(context, self.reducer.is_some())?;

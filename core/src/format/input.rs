@@ -92,6 +92,8 @@ pub(super) struct Tally {
     pub bytes_read: AtomicU64,
     /// How many malformed records they may leave out.
     pub may_reject: u64,
+    /// Whether each read fills its buffer, so that the batches are the same on any storage.
+    pub fills_reads: bool,
     pub rejected: Mutex<Vec<Rejected>>,
 }
 
@@ -224,9 +226,12 @@ impl Read for Counted {
         if wanted == 0 {
             return Ok(0);
         }
-        let count = self.file.read(&mut buffer[..wanted])?;
-        if count == 0 {
-            return Err(crate::error!(Changed, "the file is shorter than when the job was planned").into());
+        let mut count = 0;
+        while count == 0 || self.tally.fills_reads && count < wanted {
+            match self.file.read(&mut buffer[count..wanted])? {
+                0 => Err(crate::error!(Changed, "the file is shorter than when the job was planned"))?,
+                more => count += more,
+            }
         }
         self.left -= count as u64;
         self.tally.bytes_read.fetch_add(count as u64, Ordering::Relaxed);

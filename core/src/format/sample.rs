@@ -35,7 +35,7 @@ pub fn sample_input(
             } else {
                 file.range(0, len)
             };
-            let mut reader = SplitReader::new(context, sources[range.source].format.clone(), vec![range]);
+            let mut reader = SplitReader::sampling(context, sources[range.source].format.clone(), range);
             while reader.refill(&mut batch)? && batch.is_empty() {}
             visit(&mut batch, share_of(before + offset, total))?;
             offset += step;

@@ -31,6 +31,13 @@ impl SplitReader {
         }
     }
 
+    /// A reader whose batches do not depend on how much the storage gives at a time.
+    pub(super) fn sampling(context: &Context, format: Arc<dyn InputFormat>, range: FileRange) -> Self {
+        let reader = Self::new(context, format, vec![range]);
+        let tally = Tally { may_reject: reader.tally.may_reject, fills_reads: true, ..Tally::default() };
+        Self { tally: Arc::new(tally), ..reader }
+    }
+
     /// The stored bytes read so far.
     pub fn bytes_read(&self) -> u64 {
         self.tally.bytes_read.load(Ordering::Relaxed)

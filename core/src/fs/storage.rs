@@ -12,7 +12,8 @@ use super::{
     BlockLocation, ByteReader, ByteWriter, Capabilities, CreateOptions, Depth, FileStatus, FileSystem,
     FsPath, ReadOptions,
 };
-use crate::{Context, ErrorKind, Result, ResultExt, bail, block_on, host, keys};
+use crate::base::error::unless_missing;
+use crate::{Context, Result, ResultExt, bail, block_on, host, keys};
 
 const COPY_BUFFER: usize = 1 << 20;
 /// How many folders are worth a thread that lists them, and the most such threads.
@@ -174,10 +175,7 @@ impl Storage<'_> {
 
     /// Describes a path, if it exists.
     pub fn find(&self, path: &FsPath) -> Result<Option<FileStatus>> {
-        match self.status(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            status => status.map(Some),
-        }
+        unless_missing(self.status(path))
     }
 
     /// The files and folders directly inside `folder`, by name.

@@ -3,7 +3,7 @@
 //! | A runner whose workers | is a | over a |
 //! |---|---|---|
 //! | run one attempt each, while the client stays | [`LaunchingRunner`] | [`TaskLauncher`] |
-//! | are started by a cluster, and outlive the client | [`cluster::ClusterRunner`] | [`cluster::Cluster`] |
+//! | are started by a cluster, and outlive the client | [`cluster::register`] | [`cluster::Cluster`] |
 
 pub mod cluster;
 mod driver;

@@ -22,6 +22,7 @@ pub fn missing<'a>(field: &str, others: impl Iterator<Item = &'a str>) -> Error 
     let hint = nearest_to(field, others).map(|near| format!("; the nearest is `{}`", near.escape_debug()));
     let rule = match (field.parse::<usize>(), &hint) {
         (Ok(_), _) => ". Numbered fields lie between tabs",
+        _ if field.ends_with(":desc") => ". To reverse an order, write `:r`",
         (_, None) => ". Only JSON, Parquet and CSV have names; number the fields between tabs from 1",
         _ => "",
     };

@@ -17,6 +17,7 @@ mod turn;
 use std::collections::BTreeMap;
 
 use howdah_core::for_flows::make_private;
+use howdah_core::for_flows::unless_missing;
 use howdah_core::fs::{CreateOptions, FileStatus, FsPath};
 use howdah_core::job::{JobClient, now};
 use howdah_core::protocol::home;
@@ -27,7 +28,7 @@ use serde::{Deserialize, Serialize};
 pub use self::prune::{KeptResult, Pruned};
 pub use self::turn::Turn;
 use crate::digest;
-use crate::files::{Contents, contents, unless_missing};
+use crate::files::{Contents, contents};
 
 /// Where flows keep their results, in a private folder for each user. By default it is `cache` under `HOWDAH_HOME`;
 /// on a cluster, `.howdah-cache-USER` beside the first output, or `.howdah` in the working folder for Python.

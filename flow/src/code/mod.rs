@@ -7,8 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use howdah_core::fs::{FileKind, FileStatus, FsPath};
+use howdah_core::job::warn;
 use howdah_core::{Context, Result, ResultExt, bail};
 
 pub use self::of_step::Halves;
@@ -285,17 +287,19 @@ impl<'a> Search<'a> {
             .parts
             .insert(name.into(), digest::of(&(names, files.iter().map(sum).collect::<Result<Vec<_>>>()?))?);
         self.code.files.insert(name.into(), files.clone());
-        let scripts = files.iter().filter(|file| searches_scripts && is_local(file, LARGEST_SCRIPT));
-        scripts
-            .map(|file| Path::new(file.status.path.path()))
-            .filter(|file| is_script(file))
-            .try_for_each(|file| self.read_script(name, file))
+        for file in files.iter().filter(|file| searches_scripts && is_local(file, u64::MAX)) {
+            match Path::new(file.status.path.path()) {
+                other if !is_script(other) => {}
+                script if file.status.len > LARGEST_SCRIPT || self.code.files.len() > MOST_SCRIPTS => {
+                    warn_unsearched(script)
+                }
+                script => self.read_script(name, script)?,
+            }
+        }
+        Ok(())
     }
 
     fn read_script(&mut self, name: &str, script: &Path) -> Result<()> {
-        if self.code.files.len() > MOST_SCRIPTS {
-            return Ok(());
-        }
         let text = String::from_utf8_lossy(&std::fs::read(script).context(|| script.display())?).into_owned();
         // A shipped script has only other shipped files beside it. Python looks beside what a link leads to.
         if !self.shipped.contains(name) {
@@ -325,11 +329,27 @@ impl<'a> Search<'a> {
     }
 }
 
+/// Code is searched several times in a run, so only the first such place is named.
+fn warn_unsearched(place: &Path) {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        warn(format_args!(
+            "{} is not searched, as it is over 1 MiB or past the 2,000th file of a step's code; a change to what it \
+             reads is seen only if you name that in `depends`",
+            place.display()
+        ))
+    });
+}
+
 /// The module `name`, in any language, and every module below the folder `name`.
 fn modules_of(name: &Path) -> Vec<PathBuf> {
     let (mut files, mut pending) =
         (Vec::from(MODULE_ENDINGS.map(|ending| name.with_extension(ending))), vec![name.to_owned()]);
-    while let Some(folder) = pending.pop().filter(|_| files.len() < MOST_SCRIPTS) {
+    while let Some(folder) = pending.pop() {
+        if files.len() > MOST_SCRIPTS {
+            warn_unsearched(&folder);
+            break;
+        }
         for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
             let is_module =
                 entry.path().extension().is_some_and(|own| MODULE_ENDINGS.iter().any(|known| own == *known));

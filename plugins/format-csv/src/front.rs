@@ -29,7 +29,7 @@ impl Front {
             bail!(
                 Config,
                 "the record at byte {} has {} fields, and the header {width}; if a title comes first, set \
-                 {SKIP_LINES} to its lines; if the header is right, set {SKIP_LINES}=1 instead of {HEADER}",
+                 {SKIP_LINES} to its lines; if the header is right, set {SKIP_LINES}=1 and {HEADER}=false",
                 record.position,
                 width_of(line)
             );

@@ -3,7 +3,7 @@
 use howdah_core::format::{FileRange, Input};
 use howdah_core::record::{Batch, RecordSource};
 use howdah_core::table::{Json, JsonChecker};
-use howdah_core::{Error, Result};
+use howdah_core::{Error, Result, bail};
 
 use crate::lines::{BYTE_ORDER_MARK, LineLimit, LineReader};
 
@@ -41,6 +41,11 @@ impl JsonLines {
                     rows.mark_like(record, start..start + line.len());
                 }
                 Err(_) if line.trim_ascii().is_empty() => {}
+                // Skipping would keep only its last item.
+                Err(_) if record.position() <= BYTE_ORDER_MARK.len() as u64 && opens_array(line) => bail!(
+                    Unsupported,
+                    "it is one JSON array, and not a value on each line; convert it with jq -c '.[]'"
+                ),
                 Err(error) => self.input.reject(record.position(), line, || self.placed(error, index))?,
             }
         }
@@ -69,6 +74,10 @@ impl JsonLines {
         }
         Ok(count)
     }
+}
+
+fn opens_array(line: &[u8]) -> bool {
+    matches!(line.trim_ascii(), [b'['] | [b'[', .., b',' | b'{'])
 }
 
 impl RecordSource for JsonLines {

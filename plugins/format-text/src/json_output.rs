@@ -4,7 +4,7 @@ use howdah_core::format::{OutputFormat, RecordWriter};
 use howdah_core::fs::ByteWriter;
 use howdah_core::record::{Batch, RecordSink, RecordTypes};
 use howdah_core::table::{ColumnType, Json, JsonKind, Rows, Schema, output_schema};
-use howdah_core::{Context, Result, ResultExt, bail};
+use howdah_core::{Context, Result, ResultExt, bail, error};
 
 use crate::output::TextOutput;
 
@@ -51,6 +51,10 @@ impl RecordSink for JsonWriter {
             let Some(row) = self.rows.row(record)? else { continue };
             let start = self.lines.data().len();
             let written = match &self.schema {
+                _ if str::from_utf8(row).is_err() => Err(error!(
+                    Corrupt,
+                    "it is not UTF-8; if the file has another encoding, name it with --encoding"
+                )),
                 Some(schema) => write_typed(self.lines.data_mut(), row, schema),
                 None => Json::parse(row).map(|_| self.lines.data_mut().extend_from_slice(row)),
             };

@@ -1,4 +1,5 @@
 //! What the plugins for HDFS and YARN share of Hadoop's security. This crate is no plugin, and may change in any release.
+#![doc(hidden)]
 
 pub mod kerberos;
 mod negotiate;

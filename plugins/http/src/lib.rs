@@ -1,4 +1,5 @@
 //! The HTTP client that Howdah's plugins share. This crate is no plugin, and registers nothing.
+#![doc(hidden)]
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

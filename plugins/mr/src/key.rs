@@ -99,6 +99,16 @@ pub fn hash(key: &[u8], mut count: usize) -> u32 {
     ((hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
+/// Whether a value, without its last byte, is a finite number.
+pub fn is_number(value: &[u8]) -> bool {
+    value.first().is_some_and(|tag| (Tag::Negative as u8..=Tag::Positive as u8).contains(tag))
+}
+
+/// The bytes of such a value, if it is a string.
+pub fn string(value: &[u8]) -> Option<&[u8]> {
+    value.strip_prefix(&[Tag::String as u8])
+}
+
 /// The first `count` values of a key, for people.
 pub fn text(mut key: &[u8], count: usize) -> Vec<u8> {
     let mut values = Vec::new();

@@ -197,6 +197,15 @@ fn fields_of(options: &Options, inputs: &Inputs) -> Result<Step> {
     let columns = options.columns.iter().map(in_input).collect();
     let mut step = Step { columns, map, commands, combine, reduce, limit, ..Step::default() };
 
+    let is_past = |field: &&Field| matches!(field, Field::Numbered(number) if *number > step.columns.len());
+    let counts_columns = are_rows && step.map.is_none() && !step.columns.is_empty();
+    if let Some(field) = options.key_fields().find(is_past).filter(|_| counts_columns) {
+        bail!(
+            Usage,
+            "the field {field} counts among the --columns, and they are only {}",
+            step.columns.len()
+        );
+    }
     let in_record = |field: &Field| match field {
         _ if step.map.is_some() => field.clone(),
         Field::Numbered(number) if are_rows && *number <= step.columns.len() => {

@@ -1,10 +1,11 @@
 //! The job behind `howdah mr`: shell commands over lines or rows, grouped and sorted by their fields.
 //!
-//! The client turns its [`Options`] into one or two jobs. Each carries a `Step`, from which tasks build their stages.
+//! The client turns its `Options` into one or two jobs. Each carries a `Step`, from which tasks build their stages.
 
 mod census;
 mod chain;
 mod command;
+mod doubts;
 mod entry;
 mod field;
 mod formats;
@@ -35,12 +36,15 @@ use howdah_core::task::Partitioner;
 use howdah_core::{Context, Job, Pipeline, Plugin, Registry, Result, bail};
 use howdah_streaming::command_ingredients;
 
-pub use self::entry::{check, check_printing, choose_runner, conclude, print_kept, run};
-pub use self::formats::USUAL;
-pub use self::options::Options;
-pub use self::sides::{Command, Side};
-pub use self::step::READS;
 use self::step::{REDUCE, Step};
+#[doc(hidden)]
+pub use self::{
+    entry::{check, check_printing, choose_runner, conclude, print_kept, run},
+    formats::USUAL,
+    options::Options,
+    sides::{Command, Side},
+    step::READS,
+};
 
 /// The name of the job, and of each plugin that only it uses.
 const NAME: &str = "howdah.mr";

@@ -45,13 +45,13 @@ pub struct Options {
     /// One that reads many groups, one after the other
     #[arg(long, value_name = "CMD")]
     pub reduce: Option<String>,
-    /// Bring records together that agree in these fields
-    #[arg(long, value_name = "F,…", value_delimiter = ',')]
+    /// Bring records together that agree in these fields. :n reads text as a number
+    #[arg(long, value_name = "F[:n],…", value_delimiter = ',')]
     pub group_by: Vec<KeyField>,
-    /// The order in a group, or of all records. :n reads text as a number, and :r reverses
+    /// The order before any reducer: in a group, or of all records. :n reads text as a number, and :r reverses
     #[arg(long, value_name = "F[:n][:r],…", value_delimiter = ',')]
     pub(crate) sort_by: Vec<KeyField>,
-    /// Stop after this many records
+    /// Stop after this many records of the whole result
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
 
@@ -67,10 +67,10 @@ pub struct Options {
     /// Compress the output, as with gzip or zstd
     #[arg(long, value_name = "CODEC")]
     pub compress: Option<String>,
-    /// The output's columns, such as {"id": "int64", "tags": ["string"]}, or a Parquet file that has them
+    /// A JSON file of all output columns, such as {"id": "int64", "tags": ["string"]}, or a Parquet file
     #[arg(long, value_name = "FILE", requires = "to")]
     pub schema: Option<String>,
-    /// Write folders named F=value
+    /// Write folders named F=value, by fields of the records before any reducer
     #[arg(long, value_name = "F,…", value_delimiter = ',')]
     pub(crate) partition_by: Vec<Field>,
     /// How many files to write. By default it follows the input's size and the cores

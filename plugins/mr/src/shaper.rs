@@ -9,9 +9,9 @@ use howdah_core::table::{JsonKind, Place, write_between_tabs, write_folder_name,
 use howdah_core::{Context, Record, Result, Task};
 
 use crate::census::Census;
-use crate::field::{KeyField, Picked, Picker, Value};
-use crate::key;
+use crate::field::{Field, KeyField, Picked, Picker, Value};
 use crate::step::Step;
+use crate::{doubts, key};
 
 pub const KEYED: RecordTypes = RecordTypes::new(DataType::Bytes, DataType::Text);
 /// Up to this limit, a mapper passes on only the records that may be among the first.
@@ -40,6 +40,9 @@ pub struct Shaper {
     lines: Batch,
     /// The lines in which names were looked for, and that are no objects.
     strays: i64,
+    /// The fields whose order the first records will be checked for, and what that gave.
+    unchecked: Vec<Field>,
+    doubts: Vec<String>,
 }
 
 struct KeyMaker {
@@ -96,6 +99,8 @@ impl Shaper {
             prefix,
             lines,
             strays: 0,
+            unchecked: if work.makes_keys { doubts::order_fields(step) } else { Vec::new() },
+            doubts: Vec::new(),
             input_share: InputShare::default(),
         }
     }
@@ -111,6 +116,9 @@ impl Shaper {
         }
         out.set_types(if self.key.is_some() { KEYED } else { input.types() });
         out.set_file(input.file().filter(|_| self.key.is_none()).cloned());
+        if !input.is_empty() {
+            self.doubts.extend(doubts::about_order(&std::mem::take(&mut self.unchecked), input));
+        }
         let mut picked = self.picker.blank();
         for record in input.records() {
             self.add(record, input.data(), &mut picked, out).map_err(|error| match record.file() {
@@ -192,8 +200,11 @@ impl Shaper {
     /// Adds what was found, and what was not, to the task's counters.
     pub fn report(&self, task: &Task, counts_fields: bool) -> Result<()> {
         for (_, key, count) in self.key.iter().flat_map(|key| &key.fields).filter(|(.., count)| *count > 0) {
-            let warning = format!("the field `{}` holds no number, and sorts as a missing one", key.field);
+            let warning = format!("a value of `{}` is no number, and sorts as a missing one", key.field);
             task.counter(Counters::WARNINGS, &warning)?.add(*count);
+        }
+        for doubt in &self.doubts {
+            task.counter(Counters::WARNINGS, doubt)?.add(1);
         }
         if self.strays > 0 {
             task.counter(Counters::WARNINGS, "a line is no JSON object, so its named fields are missing")?

@@ -9,6 +9,7 @@ use howdah_core::task::{Identity, Operator, Stage};
 use howdah_core::{Context, Pipeline, Result, Task, bail};
 use howdah_streaming::{Role, shell_stage};
 
+use crate::doubts::Groups;
 use crate::schema::Surveyor;
 use crate::shaper::{KEYED, Shaped, Shaper, Work};
 use crate::sides::source_name;
@@ -70,7 +71,7 @@ impl Stage for Framed {
     fn start<'a>(&'a self, task: &'a Task) -> Result<Box<dyn Operator + 'a>> {
         let (step, inner) = (&self.step, self.inner.start(task)?);
         if self.role == Role::Reducer {
-            return Ok(Box::new(Reducer { step, inner }));
+            return Ok(Box::new(Reducer { step, task, inner }));
         }
         let (before, after) = self.shapers(task)?;
         Ok(Box::new(Mapper {
@@ -157,11 +158,23 @@ impl Operator for Mapper<'_> {
 
 struct Reducer<'a> {
     step: &'a Step,
+    task: &'a Task,
     inner: Box<dyn Operator + 'a>,
 }
 
 impl Operator for Reducer<'_> {
     fn process(&mut self, input: &mut dyn RecordSource, output: &mut dyn RecordSink) -> Result<()> {
+        if self.step.groups.is_empty() {
+            return self.reduce(input, output);
+        }
+        let mut groups = Groups::new(self.step, input);
+        self.reduce(&mut groups, output)?;
+        groups.report(self.step, self.task)
+    }
+}
+
+impl Reducer<'_> {
+    fn reduce(&mut self, input: &mut dyn RecordSource, output: &mut dyn RecordSink) -> Result<()> {
         up_to(self.step.limit, output, |output| {
             if self.step.folders.is_empty() {
                 let without_keys = |batch: &mut Batch| {

@@ -1,6 +1,6 @@
 //! The engine's side of `import howdah`.
 //!
-//! The module sends a plan to [`serve`], which runs it as a flow. Each task of it passes its records through a
+//! The module sends a plan to `serve`, which runs it as a flow. Each task of it passes its records through a
 //! Python worker. This crate does not link to Python.
 
 mod frames;
@@ -20,6 +20,7 @@ use std::sync::Arc;
 use howdah_core::task::Partitioner;
 use howdah_core::{Plugin, Registry, Result};
 
+#[doc(hidden)]
 pub use self::serve::serve;
 
 /// The name of the job, and of its partitioner.

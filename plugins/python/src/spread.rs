@@ -55,7 +55,7 @@ impl Spread {
         }
         let mut sides = Vec::new();
         if shuffle == Shuffle::Join {
-            sample_input(context, (8 * parts).clamp(32, 256) as u64, |batch, _| {
+            sample_input(context, KeySample::probes(parts), |batch, _| {
                 let heavy = batch.records().step_by(batch.len() / 64 + 1);
                 sides.extend(heavy.map(|record| record.key().to_vec()));
                 Ok(())

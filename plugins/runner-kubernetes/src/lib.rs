@@ -94,7 +94,7 @@ impl Cluster for Kubernetes {
         "pods"
     }
 
-    fn mishaps(&self, run: &Run) -> String {
+    fn mishaps(&self, run: &Run) -> Vec<String> {
         self.watch.lock().mishaps(run, self.namespace(run.conf()).ok())
     }
 

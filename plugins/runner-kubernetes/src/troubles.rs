@@ -78,12 +78,12 @@ impl Watch {
     }
 
     /// A line for each pod that was seen to end badly, or else what the Job's events still say.
-    pub fn mishaps(&self, run: &Run, namespace: Option<Namespace>) -> String {
+    pub fn mishaps(&self, run: &Run, namespace: Option<Namespace>) -> Vec<String> {
         let mut all = self.0.get(&run.name()).map(|watched| watched.mishaps.clone()).unwrap_or_default();
         if let Some(namespace) = namespace.filter(|_| all.is_empty()) {
             all.extend(warnings(&namespace, &name_of(run)).unwrap_or_default());
         }
-        all.iter().take(MISHAPS_SHOWN).map(|mishap| format!("\n  {mishap}")).collect()
+        all.into_iter().take(MISHAPS_SHOWN).collect()
     }
 }
 

@@ -70,7 +70,7 @@ impl Cluster for Slurm {
         "Slurm jobs"
     }
 
-    fn mishaps(&self, run: &Run) -> String {
+    fn mishaps(&self, run: &Run) -> Vec<String> {
         queue::mishaps(run, &commands::squeue().unwrap_or_default())
     }
 

@@ -126,7 +126,7 @@ fn pending<'a>(run: &'a Run, entries: &'a [Entry]) -> impl Iterator<Item = &'a E
 }
 
 /// A line for each of the run's Slurm jobs that ended badly.
-pub fn mishaps(run: &Run, entries: &[Entry]) -> String {
+pub fn mishaps(run: &Run, entries: &[Entry]) -> Vec<String> {
     let line = |entry: &Entry| {
         let place = if entry.nodes.is_empty() { String::new() } else { format!(" on {}", entry.nodes) };
         let how = match entry.exit_code {
@@ -138,7 +138,7 @@ pub fn mishaps(run: &Run, entries: &[Entry]) -> String {
             Some(code @ 1..) if entry.state == "FAILED" => format!(", with status {code}"),
             _ => String::new(),
         };
-        format!("\n  Slurm job {}: {}{place}{how}", entry.id, entry.state)
+        format!("Slurm job {}: {}{place}{how}", entry.id, entry.state)
     };
     let ended_badly = jobs_of(run, entries).filter(|entry| !entry.is_active() && entry.state != "COMPLETED");
     ended_badly.take(MISHAPS_SHOWN).map(line).collect()

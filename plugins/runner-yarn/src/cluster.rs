@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use howdah_core::for_flows::unless_missing;
 use howdah_core::fs::FsPath;
 use howdah_core::job::{
     AttemptLog, ClusterStatus, Counters, JobId, JobProfile, JobStatus, State, TaskEvent, warn,
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use crate::ending::tally;
 use crate::job_service::JobService;
 use crate::manager::{Application, Manager, Size, application_id};
-use crate::records::{End, Home, Records, STAGING_ROOT, Start, unless_missing};
+use crate::records::{End, Home, Records, STAGING_ROOT, Start};
 use crate::rest::number;
 
 /// The share of an application's progress that stands for its set-up.

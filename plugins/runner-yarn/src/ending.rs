@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use howdah_core::commit::committer_for;
+use howdah_core::for_flows::unless_missing;
 use howdah_core::fs::FsPath;
 use howdah_core::job::{
     AttemptId, Counters, Failure, JobId, JobStatus, State, TaskEvent, TaskId, now, read_staged_conf, warn,
@@ -12,7 +13,7 @@ use howdah_core::{Result, bail, error};
 
 use crate::cluster::{Cluster, outline};
 use crate::manager::{Application, application_id};
-use crate::records::{End, Records, Report, Start, unless_missing};
+use crate::records::{End, Records, Report, Start};
 use crate::verdict::{self, Verdict};
 
 /// A job that the manager has not heard of after this long never reached it.

@@ -16,6 +16,7 @@
 use std::time::Duration;
 
 use howdah_core::commit::CommitMessage;
+use howdah_core::for_flows::unless_missing;
 use howdah_core::fs::{CreateOptions, FileStatus, FsPath};
 use howdah_core::job::{
     AttemptId, Counters, Failure, JobId, JobProfile, JobStatus, RunningAttempt, TaskEvent, TaskId, now,
@@ -63,13 +64,6 @@ pub struct End {
     pub status: JobStatus,
     pub counters: Counters,
     pub events: Vec<TaskEvent>,
-}
-
-pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
-    }
 }
 
 /// One user's folder on the cluster.

@@ -143,7 +143,7 @@ pub fn describe(status: ExitStatus) -> String {
         (Some(126), _) => {
             "exited with status 126, which means that a program it runs is not executable".into()
         }
-        (Some(127), _) => "exited with status 127, which means that a program it runs was not found".into(),
+        (Some(127), _) => "exited with status 127, which means that a program it runs was not found; one in this folder needs ./".into(),
         (Some(code), _) => format!("exited with status {code}"),
         (_, Some(9)) => "was killed by signal 9 (SIGKILL), which often means that memory ran out".into(),
         (_, signal) => {

@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 use crate::child::{Child, Launch, Pipes, describe};
-use crate::keys::{EXIT_IS_FAILURE, JOIN_DELAY, MAY_STOP_READING};
+use crate::keys::{EXIT_IS_FAILURE, JOIN_DELAY};
 use crate::protocol::Decoder;
 use crate::reporter::Reporter;
 use crate::unread::{EarlyExit, MAX_UNREAD, Outcome};
@@ -146,11 +146,7 @@ impl<'a> Exchange<'a> {
         if unread == 0 {
             return Ok(());
         }
-        let complaint = |name: &str| {
-            format!(
-                "{name} exited before it had read its input; if that is meant, add -D {MAY_STOP_READING}=0"
-            )
-        };
+        let complaint = |name: &str| self.rules.early_exit.complaint(name);
         match self.rules.early_exit.judge(unread, self.records) {
             Outcome::Refused => return Err(error!(Task, "{}", complaint(name)).permanent()),
             Outcome::Warned => {

@@ -24,6 +24,7 @@ use howdah_core::{Context, Job, Pipeline, Registry, Result};
 
 #[doc(hidden)]
 pub use self::child::describe;
+#[doc(hidden)]
 pub use self::keys::Role;
 use self::piped::PipedStage;
 #[doc(hidden)]
@@ -40,11 +41,13 @@ pub fn register(registry: &mut Registry) -> Result<()> {
 /// A shell command that reads and prints lines, as a stage of another job. Its records have no keys.
 ///
 /// `is_whole` says that it gets all of the job's records as one group. It may then stop reading, or read nothing.
+#[doc(hidden)]
 pub fn shell_stage(context: &Context, role: Role, command: &str, is_whole: bool) -> Result<Arc<dyn Stage>> {
     Ok(Arc::new(PipedStage::of_lines(context.conf(), role, command, is_whole)?))
 }
 
 /// The words of a command that may name files, as [`Ingredients`] lists them.
+#[doc(hidden)]
 pub fn command_ingredients(command: &str) -> impl Iterator<Item = Vec<String>> + use<> {
     command::names(command, &environment::Variables::new()).into_iter().map(|name| vec![name])
 }

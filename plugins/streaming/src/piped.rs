@@ -50,7 +50,8 @@ impl PipedStage {
             conf.set(MAY_STOP_READING, 0);
         }
         let protocol = (Encoder::of_lines(), Decoder::of_lines(&conf)?);
-        let stage = Self::of_words(&conf, role, command, command::in_shell(command), protocol)?;
+        let mut stage = Self::of_words(&conf, role, command, command::in_shell(command), protocol)?;
+        stage.rules.early_exit.has_groups = role == Role::Reducer && !is_whole;
         Ok(Self { drops_idle_output: stage.drops_idle_output && !is_whole, ..stage })
     }
 

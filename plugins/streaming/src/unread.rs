@@ -18,6 +18,8 @@ pub struct EarlyExit {
     allowed_after: u64,
     /// What a mapper leaves depends on how the input was cut, so it is judged by the size of the job's input.
     job_bytes: Option<u64>,
+    /// Whether it is a reducer of `howdah mr` that reads many groups, and so would drop some by stopping.
+    pub has_groups: bool,
 }
 
 impl EarlyExit {
@@ -25,7 +27,16 @@ impl EarlyExit {
         let allowed_after =
             conf.parse(MAY_STOP_READING)?.filter(|_| role != Role::Combiner).unwrap_or(u64::MAX);
         let depends_on_splits = role == Role::Mapper && !gets_whole_files;
-        Ok(Self { allowed_after, job_bytes: conf.parse(keys::INPUT_BYTES)?.filter(|_| depends_on_splits) })
+        let job_bytes = conf.parse(keys::INPUT_BYTES)?.filter(|_| depends_on_splits);
+        Ok(Self { allowed_after, job_bytes, has_groups: false })
+    }
+
+    pub fn complaint(&self, name: &str) -> String {
+        let remedy = match self.has_groups {
+            true => "it gets many groups, so keep the first 3 lines of each with awk 'n[$1]++ < 3'".into(),
+            false => format!("if that is meant, add -D {MAY_STOP_READING}=0"),
+        };
+        format!("{name} exited before it had read its input; {remedy}")
     }
 
     /// Whether even one byte that is left unread has to be noticed.
@@ -37,7 +48,7 @@ impl EarlyExit {
     pub fn judge(&self, unread: u64, records: u64) -> Outcome {
         match self.job_bytes {
             _ if records >= self.allowed_after => Outcome::Allowed,
-            _ if unread > MAX_UNREAD => Outcome::Refused,
+            _ if unread > MAX_UNREAD || self.has_groups => Outcome::Refused,
             Some(bytes) if bytes > MAX_UNREAD => Outcome::Refused,
             Some(_) => Outcome::Warned,
             None => Outcome::Allowed,

@@ -10,7 +10,8 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use crate::Object;
 use crate::calls::rare;
 
-const DEEPEST: u32 = 500;
+/// As many lists and dicts inside each other as the engine reads.
+const DEEPEST: u32 = 128;
 
 /// The way from a value up to its row, by field names and None for a list, and the type that its text stands for.
 pub type Hint = (Vec<Option<String>>, String);
@@ -45,7 +46,7 @@ fn write_text(out: &mut Vec<u8>, text: &Bound<'_, PyString>) -> PyResult<()> {
 
 impl Json {
     pub fn write(&mut self, out: &mut Vec<u8>, row: &Object<'_>) -> PyResult<()> {
-        self.write_within(out, row, DEEPEST).map(|()| self.hints.extend(self.pending.drain(..)))
+        self.write_within(out, row, DEEPEST + 1).map(|()| self.hints.extend(self.pending.drain(..)))
     }
 
     fn write_list<'py>(

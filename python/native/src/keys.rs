@@ -28,7 +28,7 @@ pub fn write(out: &mut Vec<u8>, key: &Object<'_>) -> PyResult<bool> {
         write_ended(out, TEXT, text.as_bytes());
         return Ok(true);
     }
-    write_within(out, key, DEEPEST)
+    write_within(out, key, DEEPEST + 1)
 }
 
 #[inline]

@@ -1,4 +1,5 @@
 //! How records pass between the engine and Python: each is a header, a key and a value.
+#![doc(hidden)]
 
 pub mod keys;
 

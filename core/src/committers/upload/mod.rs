@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use self::attempt::{Prepared, Uploaded, UploadingAttempt};
 use self::claim::Claim;
 use self::journal::{Journal, in_parallel};
+use crate::base::error::unless_missing;
 use crate::base::ids::{AttemptId, JobId};
 use crate::committers::mark::Mark;
 use crate::committers::places::{area_of, attempt_folder, check_free, folder_of};
@@ -42,13 +43,6 @@ struct Publishing {
 pub(super) struct UploadCommitter {
     context: Context,
     overwrite: bool,
-}
-
-fn unless_missing<T>(outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }
 
 fn files_below(storage: Storage<'_>, folder: &FsPath) -> Result<Vec<FileStatus>> {

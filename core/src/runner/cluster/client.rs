@@ -295,10 +295,9 @@ impl Client {
         }
         let what =
             if run.allocation().is_some() { "client or its allocation" } else { self.cluster.processes() };
-        let cause = round::with_logs(
-            run,
-            format_args!("its {what} ended before the commit did{}", self.cluster.mishaps(run)),
-        );
+        let cause =
+            round::with_mishaps(&*self.cluster, run, format!("its {what} ended before the commit did"));
+        let cause = round::with_logs(run, cause);
         let ending = Ending::gather(run, Some(Stop::failed(cause)));
         archive(run, if run.record.sees_no_disk && run.is_staged()? { ending.post(run)? } else { ending })
     }

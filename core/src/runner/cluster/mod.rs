@@ -28,7 +28,7 @@ use std::time::Duration;
 
 pub use crew::{EXIT_FAILED, EXIT_STOPPED};
 pub use run::{PerKind, Round, Run, Step};
-pub use runner::ClusterRunner;
+use runner::ClusterRunner;
 
 use crate::base::ids::{JobId, TaskKind};
 use crate::contracts::submission::SubmissionProtocol;
@@ -85,8 +85,10 @@ pub trait Cluster: Send + Sync + 'static {
         "workers"
     }
 
-    /// What the cluster says of the run's processes that ended badly, each on a line that starts with a line break.
-    fn mishaps(&self, run: &Run) -> String;
+    /// What the cluster says of the run's processes that ended badly, a line for each.
+    fn mishaps(&self, _run: &Run) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Stops all processes of a run that has no allocation, without waiting.
     fn stop(&self, run: &Run) -> Result<()>;

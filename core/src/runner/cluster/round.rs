@@ -52,9 +52,12 @@ pub(super) fn judge(cluster: &dyn Cluster, run: &Run, round: &Round, stop: &Canc
         _ => return Ok(Next::Round(next)),
     };
     let [maps, reduces] = [MAPS, REDUCES].map(|stage| coordinator.unfinished(stage));
-    let cause =
-        format!("{maps} map and {reduces} reduce tasks did not finish: {why}{}", cluster.mishaps(run));
-    Ok(Next::End(Some(Stop::failed(with_logs(run, cause)))))
+    let cause = format!("{maps} map and {reduces} reduce tasks did not finish: {why}");
+    Ok(Next::End(Some(Stop::failed(with_logs(run, with_mishaps(cluster, run, cause))))))
+}
+
+pub(super) fn with_mishaps(cluster: &dyn Cluster, run: &Run, cause: String) -> String {
+    [vec![cause], cluster.mishaps(run)].concat().join("\n  ")
 }
 
 fn commit(run: &Run, journal: &Journal) -> Result<()> {

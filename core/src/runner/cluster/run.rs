@@ -58,6 +58,7 @@ impl PerKind {
 
 /// What a process of a round does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Step {
     /// Runs tasks while there are any.
     Tasks(TaskKind),
