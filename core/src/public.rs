@@ -55,14 +55,13 @@ pub mod protocol {
     //! Runners: the [`SubmissionProtocol`] that a client talks to, and the pieces to build one from.
 
     pub use crate::contracts::retry::{Method, RetryPolicy, Retrying};
+    #[doc(hidden)]
+    pub use crate::contracts::submission::{FOR_HADOOP, FOR_TRACKER};
     pub use crate::contracts::submission::{Needs, PROTOCOL_VERSION, SubmissionProtocol};
+    #[doc(hidden)]
+    pub use crate::journal::Summary;
     pub use crate::machine::home::{history_folder, home};
     pub use crate::runner::{LaunchingRunner, TaskLauncher, cluster, process as worker};
-    #[doc(hidden)]
-    pub use crate::{
-        contracts::submission::{FOR_HADOOP, FOR_TRACKER},
-        journal::Summary,
-    };
 }
 
 pub mod resume {

@@ -7,7 +7,9 @@ use howdah_core::for_flows::is_neutral;
 use howdah_core::fs::FsPath;
 use howdah_core::job::JobClient;
 use howdah_core::protocol::SubmissionProtocol;
-use howdah_core::{Configuration, Context, Result, keys};
+use howdah_core::protocol::worker::WorkerProgram;
+use howdah_core::registry::PluginKind;
+use howdah_core::{Configuration, Context, Plugin, Result, keys};
 
 use crate::digest::{self, Digest};
 use crate::files::{content_digest, stamp_all};
@@ -51,7 +53,12 @@ pub type Parts = BTreeMap<String, Digest>;
 pub fn matters(context: &Context, key: &str) -> bool {
     // What a runner does before a task starts, such as loading a module, is code.
     let is_runners = |(runner, rest): (&str, &str)| {
-        rest != "setup" && context.registry().find::<dyn SubmissionProtocol>(runner).is_some()
+        let kinds = [<dyn SubmissionProtocol>::KIND, <dyn WorkerProgram>::KIND];
+        // A namesake of another kind may read these keys too.
+        let is_namesake = |plugin: &&Plugin| plugin.name() == runner && !kinds.contains(&plugin.kind());
+        rest != "setup"
+            && context.registry().find::<dyn SubmissionProtocol>(runner).is_some()
+            && !context.registry().plugins().iter().any(is_namesake)
     };
     let is_harmless = is_neutral(key)
         || NEUTRAL_FAMILIES.iter().any(|family| key.starts_with(family))

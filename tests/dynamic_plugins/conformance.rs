@@ -88,6 +88,14 @@ fn a_runner_with_the_engine_in_the_library() -> Result<()> {
 
 #[test]
 #[ignore = "needs the libraries"]
+fn a_runner_of_a_cluster() -> Result<()> {
+    let sandbox = Sandbox::new();
+    let context = context_with(&sandbox, &library("background_runner"), &[(keys::FRAMEWORK, "background")])?;
+    check_runner(&context, &under("file", &sandbox, "")?)
+}
+
+#[test]
+#[ignore = "needs the libraries"]
 fn a_runner_of_processes() -> Result<()> {
     let (sandbox, settings) =
         (Sandbox::new(), [(keys::FRAMEWORK, "prefix"), ("howdah.prefix.command", "env -i")]);

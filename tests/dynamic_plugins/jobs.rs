@@ -145,3 +145,14 @@ fn resuming_finds_the_library_again_and_notices_a_new_build() {
     sandbox.write("mirror.so", [&build[..], b"rebuilt"].concat());
     sandbox.run("resume last").exits(1).says(&["the plugin mirror.so has changed"]);
 }
+
+#[test]
+#[ignore = "needs the libraries"]
+fn a_loaded_format_lets_a_malformed_record_be_left_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "{\"n\": 1}\n{oops\n{\"n\": 2}\n");
+    let line = format!("mr in -libjars {} --from loaded-jsonl --columns n", mirror());
+    sandbox.run(&line).exits(1).says(&["howdah.skip.max-records"]);
+    let ran = sandbox.ok(&format!("{line} -D howdah.skip.max-records=1")).says(&["left out: 1"]);
+    assert_eq!(ran.stdout, "1\n2\n");
+}

@@ -37,6 +37,11 @@ fn a_users_strategy_is_planned_verified_and_timed() {
     sandbox.ok(&format!("splits plan {faulty} in")).prints(&["2 splits: one for each file but the first"]);
     let ran = sandbox.run(&format!("splits verify {faulty} in"));
     ran.exits(1).prints(&["a/1 is lost: \"one\"", "`forgetful`, which leaves the file out"]);
+    sandbox.run(&format!("run wordcount {faulty} in out")).exits(1).says(&[
+        "`forgetful`",
+        "leaves out",
+        "a/1",
+    ]);
     let bench = format!("splits bench {faulty} --strategies mapred --sizes default --repeats 1 in");
     sandbox.run(&bench).exits(1).prints(&["The output differs"]);
 }

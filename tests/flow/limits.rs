@@ -11,8 +11,8 @@ fn a_file_or_a_name_that_is_too_long_is_refused() {
     let flow = one_step(&"n".repeat(100), "cat");
     let padded = |len: usize| format!("{flow}#{}", " ".repeat(len - flow.len() - 1));
     project(&padded(16 << 20)).ok("flow flow.toml --dry-run");
-    project(&padded((16 << 20) + 1)).run("flow flow.toml").exits(2).says(&["16 MiB"]);
-    project(&one_step(&"n".repeat(101), "cat")).run("flow flow.toml").exits(2).says(&["100"]);
+    project(&padded((16 << 20) + 1)).run("flow flow.toml").exits(1).says(&["16 MiB"]);
+    project(&one_step(&"n".repeat(101), "cat")).run("flow flow.toml").exits(1).says(&["100"]);
 }
 
 #[test]

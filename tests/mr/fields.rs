@@ -145,5 +145,5 @@ fn numbers_that_are_compared_as_text_are_warned_of() {
 fn a_number_past_the_columns_is_refused() {
     let sandbox = with_file("in.csv", "a,b,c\n1,2,3\n");
     assert_eq!(printed(&sandbox, "in.csv --columns c,a --group-by 2"), "3\t1\n");
-    sandbox.run("mr in.csv --columns c,a --group-by 3").exits(2).says(&["they are only 2"]);
+    sandbox.run("mr in.csv --columns c,a --group-by 3").exits(1).says(&["they are only 2"]);
 }

@@ -134,6 +134,8 @@ pub const OPAQUE_SPLITS: &str = "howdah.staged.opaque-splits";
 pub const INPUT_TAGS: &str = "howdah.input.tags";
 /// Whether a file that is evidently not text, such as a zip archive, may be read as text anyway. By default `false`.
 pub(crate) const INPUT_BINARY: &str = "howdah.input.binary";
+/// Whether a job fails if its split strategy leaves out or repeats a part of the input. By default `true`.
+pub const SPLIT_CHECK: &str = "howdah.split.check";
 /// Whether map tasks are numbered in input order, whatever the split strategy does. By default `false`.
 pub const SPLIT_IN_ORDER: &str = "howdah.split.in-order";
 /// The encoding of text input, such as `latin1` or `utf-16`. By default UTF-8; `--encoding` sets it.
@@ -236,6 +238,7 @@ pub(crate) const OWN: &[&str] = &[
     SPLIT_STRATEGY,
     SPLIT_SHARE,
     SPLIT_WORKERS,
+    SPLIT_CHECK,
     SPLIT_IN_ORDER,
     INPUT_TAGS,
     INPUT_BINARY,

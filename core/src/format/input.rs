@@ -85,6 +85,7 @@ pub fn max_record_bytes(conf: &Configuration) -> Result<usize> {
 }
 
 type Open = dyn Fn(u64) -> Result<ByteReader> + Send + Sync;
+type SetAside = dyn Fn(u64, &[u8]) -> Result<bool> + Send + Sync;
 
 /// What the readers of one split have done.
 #[derive(Default)]
@@ -111,6 +112,7 @@ pub struct Input {
     range: FileRange,
     tally: Arc<Tally>,
     open: Option<Arc<Open>>,
+    set_aside: Option<Arc<SetAside>>,
 }
 
 impl Input {
@@ -129,7 +131,7 @@ impl Input {
     }
 
     pub(super) fn counted(context: &Context, range: FileRange, tally: Arc<Tally>) -> Self {
-        Self { context: context.clone(), range, tally, open: None }
+        Self { context: context.clone(), range, tally, open: None, set_aside: None }
     }
 
     /// The job's context.
@@ -170,15 +172,39 @@ impl Input {
 
     /// Sets a malformed record aside if `howdah.skip.max-records` allows, and otherwise fails with `error()`.
     pub fn reject(&self, position: u64, bytes: &[u8], error: impl FnOnce() -> Error) -> Result<()> {
-        let mut rejected = self.tally.rejected.lock();
-        if rejected.len() as u64 >= self.tally.may_reject {
+        if !self.set_aside(position, bytes)? {
             let error = error();
             let remedy =
                 format!("To leave such records out, allow for them with -D {}=N", keys::SKIP_MAX_RECORDS);
             return Err(Error::new(error.kind(), format_args!("{error}. {remedy}")).permanent());
         }
-        rejected.push(Rejected { file: self.range.path.clone(), position, bytes: bytes.to_vec() });
         Ok(())
+    }
+
+    /// Sets a malformed record aside, if there is room for another.
+    #[doc(hidden)]
+    pub fn set_aside(&self, position: u64, bytes: &[u8]) -> Result<bool> {
+        if let Some(elsewhere) = &self.set_aside {
+            return elsewhere(position, bytes);
+        }
+        let mut rejected = self.tally.rejected.lock();
+        let has_room = (rejected.len() as u64) < self.tally.may_reject;
+        rejected.extend(has_room.then(|| Rejected {
+            file: self.range.path.clone(),
+            position,
+            bytes: bytes.into(),
+        }));
+        Ok(has_room)
+    }
+
+    /// With `elsewhere` in the place of [`set_aside`](Self::set_aside).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn setting_aside(
+        self,
+        elsewhere: impl Fn(u64, &[u8]) -> Result<bool> + Send + Sync + 'static,
+    ) -> Self {
+        Self { set_aside: Some(Arc::new(elsewhere)), ..self }
     }
 
     /// Whether the bytes that a format of text gets are the stored ones, with no codec or encoding between.

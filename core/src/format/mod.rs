@@ -1,6 +1,7 @@
 //! How files become records and records become files: formats, codecs, splits and split strategies.
 
 mod codec;
+mod coverage;
 mod encoding;
 mod input;
 mod listing;

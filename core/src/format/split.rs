@@ -248,6 +248,11 @@ impl dyn SplitStrategy {
 
 /// Plans a job's splits with its chosen strategy, in the order of their tasks.
 pub fn plan_splits(context: &Context, usual: &str) -> Result<Vec<Split>> {
-    let strategy = context.plugin::<dyn SplitStrategy>(&<dyn SplitStrategy>::chosen(context, usual)?)?;
-    strategy.tasks(context, &InputFile::list(context)?)
+    let name = <dyn SplitStrategy>::chosen(context, usual)?;
+    let (strategy, files) = (context.plugin::<dyn SplitStrategy>(&name)?, InputFile::list(context)?);
+    let splits = strategy.tasks(context, &files)?;
+    if context.conf().flag(keys::SPLIT_CHECK, true)? {
+        super::coverage::check(&files, &splits).context(|| format!("the split strategy `{name}`"))?;
+    }
+    Ok(splits)
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use super::input::{Rejected, Tally};
 use super::{FileRange, Input, InputFormat};
 use crate::record::{Batch, RecordSource};
-use crate::{Context, Error, Result, keys};
+use crate::{Context, Error, Result, error, keys};
 
 /// The records of some ranges, in order. Each batch comes from one file, and names it.
 pub struct SplitReader {
@@ -57,6 +57,9 @@ impl RecordSource for SplitReader {
             {
                 batch.set_file(Some(range.path.clone()));
                 return Ok(true);
+            }
+            if let Some((range, _)) = self.open.as_ref().filter(|_| !batch.is_empty()) {
+                return Err(naming(range, error!(Other, "its format gave records together with their end")));
             }
             batch.clear();
             self.open = None;

@@ -75,7 +75,11 @@ fn run_detached(
     if let Some(staged) = others.remove(keys::PROGRAM_BINARY).filter(|_| is_stock()) {
         become_program(&context, &staged.parse()?, arguments, &detached_order(program, others)?)?;
     }
-    let context = context.with_libraries()?;
+    let mut context = context.with_libraries()?;
+    // The runner itself may have come in a library.
+    if context.registry().find::<dyn WorkerProgram>(program).is_none() {
+        context = context.with_shipped_libraries()?;
+    }
     context.plugin::<dyn WorkerProgram>(program)?.run(&context, &folder.parse()?, arguments)
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{fails, report, same};
 use crate::format::{Cuts, FileRange, Input, InputFormat};
 use crate::fs::{FileStatus, FsPath};
+use crate::json::Json;
 use crate::record::{Batch, RecordTypes};
 use crate::{Context, ErrorKind, Result, ResultExt, bail, error};
 
@@ -25,6 +26,9 @@ pub fn check_input_format(context: &Context, name: &str, file: &FsPath) -> Resul
         ("short_reads_change_nothing", sample.short_reads_change_nothing(&whole)),
         ("failed_reads_are_reported", sample.failed_reads_are_reported(&whole)),
     ])?;
+    if sample.format.gives_rows() {
+        report([("rows_are_lines_of_json", sample.rows_are_lines_of_json())])?;
+    }
     whole.iter().map(Seen::as_text).collect()
 }
 
@@ -86,6 +90,20 @@ impl Sample<'_> {
             }));
         }
         same("records that came with the end", batch.len(), 0)
+    }
+
+    fn rows_are_lines_of_json(&self) -> Result<()> {
+        let (mut reader, mut batch) = (self.format.reader(self.input(0, self.file.len))?, Batch::default());
+        while reader.refill(&mut batch)? {
+            if !batch.is_plain_lines() {
+                bail!(Other, "a row has a key, or is not text; add it with `Batch::mark_by_position`");
+            }
+            for row in batch.records().map(|record| record.value()) {
+                Json::parse(row).context(|| format!("the row {:.80}", row.escape_ascii()))?;
+                same("a row spans lines", row.contains(&b'\n'), false)?;
+            }
+        }
+        Ok(())
     }
 
     fn read_cut_at(&self, cuts: &[u64]) -> Result<Vec<Seen>> {

@@ -33,6 +33,10 @@ const CHECKS: &[Check] = checks![
 /// `text` formats and the storage of `scratch`. A runner that ships the program needs
 /// [`keys::PROGRAM_PATH`] to name one that can be a worker, such as `howdah`, since a test's own cannot.
 pub fn check_runner(context: &Context, scratch: &FsPath) -> Result<()> {
+    // Or each worker would run the tests again, without end.
+    if std::env::var_os(crate::runner::process::VARIABLE).is_some() {
+        bail!(Config, "a test was started as a worker; set {} to an installed howdah", keys::PROGRAM_PATH);
+    }
     let (history, mut conf) = (tempfile::tempdir()?, context.conf().clone());
     if conf.get_raw(keys::HISTORY_DIR)?.is_none() {
         conf.set(keys::HISTORY_DIR, history.path().display());

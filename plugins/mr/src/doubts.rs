@@ -21,6 +21,7 @@ pub fn about_order(fields: &[Field], batch: &Batch) -> Vec<String> {
         for record in batch.records().take(LOOKED_AT) {
             match picker.pick(record.value(), &mut picked).map(|()| picked.values[0]) {
                 Ok(Value::Json(json)) if json.kind() == JsonKind::String => values.extend(json.plain_text()),
+                Ok(Value::Json(json)) if json.kind() == JsonKind::Number => return false,
                 _ => {}
             }
         }

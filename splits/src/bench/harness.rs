@@ -128,6 +128,8 @@ impl Harness {
             registry.add(Plugin::new(NAME, "stands in for another", move |_| Ok(strategy.clone())))?;
             conf.set(keys::SPLIT_STRATEGY, NAME);
         }
+        // The report says whose output differs.
+        conf.set(keys::SPLIT_CHECK, false);
         let context = Context::new(conf, registry);
         context
             .plugin::<dyn JobProgram>(&self.program)?

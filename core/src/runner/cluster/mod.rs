@@ -72,8 +72,10 @@ pub trait Cluster: Send + Sync + 'static {
 
     /// Has the cluster start a round's steps, each after all processes of the one before have ended, however they end.
     ///
-    /// Each process is a worker with [`Run::order`] on stdin and [`Run::arguments`]. Workers wait until
-    /// [`Run::open`] is called. In an allocation there is no commit step, and this returns once the workers have ended.
+    /// Each process is the job's program, with [`Run::folder`] in `HOWDAH_WORKER`, [`Run::order`] on stdin, and
+    /// [`Run::arguments`] followed by its number. Workers wait until [`Run::open`] is called.
+    ///
+    /// In an allocation there is no commit step, and this returns once the workers have ended.
     fn start(&self, run: &Run, round: &Round) -> Result<()>;
 
     /// Whether a run that the cluster `accepted` at that time has processes left. It is asked often, so it may use
@@ -142,6 +144,11 @@ pub fn register<C: Cluster>(
     summary: &str,
     connect: fn(&Context) -> Result<C>,
 ) -> Result<()> {
+    for key in ["rounds", "storage-wait"].map(|key| format!("howdah.{name}.{key}")) {
+        if !registry.keys().contains(&key) {
+            registry.add_keys(&[&key]);
+        }
+    }
     registry.add(Plugin::new::<dyn SubmissionProtocol>(name, summary, move |context| {
         Ok(Arc::new(ClusterRunner::new(context, name, Arc::new(connect(context)?))?))
     }))?;

@@ -31,6 +31,7 @@ use crate::journal::{Journal, MAPS, REDUCES};
 use crate::runner::heartbeat::show;
 use crate::runner::process::detached_order;
 use crate::staging::credentials::is_for_storage;
+use crate::staging::shipping::Shipped;
 use crate::{Cancel, Configuration, Context, Error, ErrorKind, Result, ResultExt, host, keys, stored};
 
 const STOP: &str = "stop";
@@ -199,6 +200,8 @@ impl Run {
     }
 
     /// That folder as a shell finds it, if one can.
+    ///
+    /// The job's program is `job.bin` in it.
     pub fn local_folder(&self) -> Result<Option<PathBuf>> {
         self.context.storage().local_path(self.folder())
     }
@@ -244,6 +247,9 @@ impl Run {
         let conf = self.conf();
         let mut settings =
             BTreeMap::from_iter(conf.get_raw(keys::TOKENS)?.map(|file| (keys::TOKENS.into(), file)));
+        if !Shipped::libraries(&self.context)?.is_empty() {
+            settings.insert(keys::CACHE_FILES.into(), conf.require(keys::CACHE_FILES)?);
+        }
         let has_own_keys = conf.flag(keys::WORKLOAD_IDENTITY, false)?;
         for key in if self.local_folder()?.is_none() { conf.keys()? } else { Vec::new() } {
             let raw = conf.get_raw(&key)?.unwrap_or_default();

@@ -51,9 +51,13 @@ impl Serve for Served<dyn InputFormat> {
                 call.put_json(&cuts)
             }
             b"reader" => {
-                let (context, input) = (self.take_context(call)?, call.take().object()?);
-                let input = Input::through(&context, input.ask_json("range", &[])?, move |start| {
+                let (context, input) = (self.take_context(call)?, Arc::new(call.take().object()?));
+                let (range, host) = (input.ask_json("range", &[])?, input.clone());
+                let input = Input::through(&context, range, move |start| {
                     Ok(Box::new(input.ask_object("raw", args![start])?))
+                });
+                let input = input.setting_aside(move |position, bytes| {
+                    Ok(host.try_ask("set_aside", args![position, bytes], |done| done.number())? == Some(1))
                 });
                 call.put_object(ServedSource::new(self.plugin.reader(input)?))
             }
@@ -95,6 +99,10 @@ impl Serve for Input {
             b"raw" => {
                 let bytes = self.raw(call.take().number()?)?;
                 call.put_object(Mutex::new(bytes))
+            }
+            b"set_aside" => {
+                let is_done = self.set_aside(call.take().number()?, call.take().bytes()?)?;
+                call.put(u64::from(is_done))
             }
             b"decoded" => call.put_object(Mutex::new(self.decoded()?)),
             _ => call.unknown(),

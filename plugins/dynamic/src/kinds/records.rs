@@ -24,7 +24,8 @@ impl<S: DerefMut<Target: RecordSource> + Send> Serve for ServedSource<S> {
         let (source, batch) = &mut *self.0.lock();
         match method {
             b"fill" if source.refill(batch)? => call.put(&lend(batch)?),
-            b"fill" => Ok(()),
+            b"fill" if batch.is_empty() => Ok(()),
+            b"fill" => Err(howdah_core::error!(Other, "a reader gave records together with their end")),
             _ => call.unknown(),
         }
     }

@@ -24,6 +24,7 @@ fn register(registry: &mut Registry) -> Result<()> {
     let stock = Arc::new(stock);
     let plugins = [
         mirror::<dyn FileSystem>(&stock, "file"),
+        mirror::<dyn InputFormat>(&stock, "jsonl"),
         mirror::<dyn InputFormat>(&stock, "text"),
         mirror::<dyn JobProgram>(&stock, "grep"),
         mirror::<dyn JobProgram>(&stock, "sort"),
