@@ -96,7 +96,7 @@ fn serve(context: &Context, arguments: Arguments, output: Output) -> Result<()> 
     output.report(
         &json!({ "address": address, "web": url, "admin_token_file": token }),
         format_args!(
-            "Submit with:  --runner {address}\nWatch at:     {url}\nAdmin token:  {}",
+            "Submit with:  -jt {address}\nWatch at:     {url}\nAdmin token:  {}",
             token.display()
         ),
     )?;
