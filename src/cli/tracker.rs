@@ -95,10 +95,7 @@ fn serve(context: &Context, arguments: Arguments, output: Output) -> Result<()> 
     let token = state_folder()?.join(ADMIN_TOKEN_FILE);
     output.report(
         &json!({ "address": address, "web": url, "admin_token_file": token }),
-        format_args!(
-            "Submit with:  -jt {address}\nWatch at:     {url}\nAdmin token:  {}",
-            token.display()
-        ),
+        format_args!("Submit with:  -jt {address}\nWatch at:     {url}\nAdmin token:  {}", token.display()),
     )?;
     server.run()
 }
