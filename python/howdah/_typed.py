@@ -16,9 +16,9 @@ _FRACTION = re.compile(r"\.(\d+)")
 
 def _iso(text: str | int) -> str:
     """In the one form that Python 3.10 reads. A time that has no such form comes as a number."""
-    if not isinstance(text, str):
-        raise ValueError(f"the date or time {text} lies outside the years 1 to 9999; leave its column out")
-    return _FRACTION.sub(lambda found: "." + found[1].ljust(6, "0")[:6], text).replace("Z", "+00:00")
+    if isinstance(text, str):
+        return _FRACTION.sub(lambda found: "." + found[1].ljust(6, "0")[:6], text).replace("Z", "+00:00")
+    raise ValueError(f"the date or time {text} lies outside the years 1 to 9999; leave its column out")
 
 
 def _floats(value: Any) -> Any:
