@@ -185,18 +185,24 @@ impl Storage<'_> {
         Ok(children)
     }
 
-    /// The children of each folder. Local disk answers on the caller's thread, so only threads can overlap its calls.
+    /// The children of all these folders. Local disk answers on the caller's thread, so only threads can overlap its calls.
     fn list_each(&self, folders: &[FsPath]) -> Result<Vec<Vec<FileStatus>>> {
-        let list =
-            |share: &[FsPath]| share.iter().map(|folder| self.list(folder)).collect::<Result<Vec<_>>>();
+        // One large list for each thread, as the allocator would keep the room of many small ones.
+        let list = |share: &[FsPath]| {
+            let mut children = Vec::new();
+            share
+                .iter()
+                .try_for_each(|folder| self.list(folder).map(|own| children.extend(own)))
+                .map(|()| children)
+        };
         let mut shares = folders.chunks(folders.len().div_ceil(LISTERS.1).max(LISTERS.0));
         let own = shares.next().unwrap_or_default();
         std::thread::scope(|scope| {
             let start = |share| std::thread::Builder::new().spawn_scoped(scope, move || list(share));
             let others = shares.map(start).collect::<io::Result<Vec<_>>>()?;
-            let mut listed = list(own)?;
+            let mut listed = vec![list(own)?];
             for other in others {
-                listed.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+                listed.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
             }
             Ok(listed)
         })

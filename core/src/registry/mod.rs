@@ -190,11 +190,13 @@ impl Registry {
 
     /// The plugin of kind `K` that answers to `name`.
     pub fn find<K: PluginKind + ?Sized>(&self, name: &str) -> Option<&Plugin> {
-        let is_class_called =
-            |alias: &str| simple_name(alias) == name && name.starts_with(char::is_uppercase);
+        let is_class_called = |alias: &str| simple_name(alias) == name;
         let named = self.of_kind::<K>().filter(|plugin| plugin.names().any(|known| known == name));
         let exact = named.min_by_key(|plugin| !plugin.firm_names().any(|known| known == name));
-        exact.or_else(|| self.of_kind::<K>().find(|plugin| plugin.names().any(is_class_called)))
+        if exact.is_some() || !name.starts_with(char::is_uppercase) {
+            return exact;
+        }
+        self.of_kind::<K>().find(|plugin| plugin.names().any(is_class_called))
     }
 
     pub(crate) fn factory<K: PluginKind + ?Sized>(&self, name: &str) -> Result<&Factory<K>> {
