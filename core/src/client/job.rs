@@ -277,8 +277,8 @@ impl Job {
             _ => client.watch(id, |_| {}),
         };
         let status = self.context.supervisor().map_or_else(shown, |flow| flow.follow(client, id, &shown))?;
-        if let Some(mut renewal) = renewal {
-            renewal.stop();
+        if let Some(renewal) = renewal {
+            renewal.end();
             credentials::cancel(&self.context);
         }
         if let Some(stream) = &self.report_stream {

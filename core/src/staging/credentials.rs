@@ -1,7 +1,7 @@
 //! What lets tasks on other machines reach a job's storage: gathered at submission, renewed, and cancelled.
 
 use std::collections::BTreeSet;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -9,13 +9,15 @@ use crate::base::clock::now;
 use crate::base::messages::warn;
 use crate::format::Split;
 use crate::fs::FsPath;
-use crate::{Configuration, Context, Result, ResultExt, block_on, keys};
+use crate::{Configuration, Context, Error, Result, ResultExt, block_on, keys};
 
 /// The roots of the storages that made credentials for this very job. The steps of a flow only borrow the flow's.
 const ISSUERS: &str = "howdah.staged.credentials.path";
 const ISSUED: &str = ".issued.token";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+/// A job cancels its credentials as it ends, and its client hears of the end within this time.
+const NEWS_DELAY: Duration = Duration::from_secs(15);
 
 /// Whether a secret is one that each submission fetches anew.
 pub(crate) fn is_fetched(key: &str) -> bool {
@@ -78,7 +80,8 @@ pub fn cancel(context: &Context) {
 
 /// Renews a job's credentials for as long as it lives.
 pub(crate) struct Renewal {
-    is_wanted: Option<Sender<()>>,
+    /// Gets a message when the job has ended, and is dropped when the client leaves.
+    job_end: Option<Sender<()>>,
     renewer: Option<JoinHandle<Option<u64>>>,
 }
 
@@ -86,30 +89,43 @@ impl Renewal {
     /// None for a job that has nothing to renew.
     pub fn start(context: &Context) -> Option<Self> {
         let (context, roots) = (context.clone(), Some(issuers(context)).filter(|roots| !roots.is_empty())?);
-        let (is_wanted, has_ended) = mpsc::channel();
-        let renewer = std::thread::spawn(move || {
-            let (mut end, mut has_warned) = (None, false);
-            loop {
-                match renew(&context, &roots) {
-                    Ok(None) => return None,
-                    Ok(renewed) => end = renewed,
-                    Err(_) if std::mem::replace(&mut has_warned, true) => {}
-                    Err(error) => warn(format_args!("the job's token was not renewed: {error}")),
-                }
-                let left = end.map_or(Some(LONGEST_PAUSE), time_until)?;
-                let pause = (left / 3).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-                if has_ended.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
-                    return end;
-                }
-            }
-        });
-        Some(Self { is_wanted: Some(is_wanted), renewer: Some(renewer) })
+        let (job_end, news) = mpsc::channel();
+        let report = |error| warn(format_args!("the job's token was not renewed: {error}"));
+        let renewer = std::thread::spawn(move || keep_renewing(|| renew(&context, &roots), &news, report));
+        Some(Self { job_end: Some(job_end), renewer: Some(renewer) })
+    }
+
+    /// For a job that has ended.
+    pub fn end(mut self) {
+        _ = self.job_end.as_ref().map(|job_end| job_end.send(()));
+        self.stop();
     }
 
     /// Gives the time that the credentials have left.
-    pub fn stop(&mut self) -> Option<Duration> {
-        self.is_wanted = None;
+    fn stop(&mut self) -> Option<Duration> {
+        self.job_end = None;
         time_until(self.renewer.take()?.join().ok()??)
+    }
+}
+
+/// Reports the first failure, unless the job's own end explains it. Gives the time at which the credentials lapse.
+fn keep_renewing(
+    renew: impl Fn() -> Result<Option<u64>>,
+    job_end: &Receiver<()>,
+    report: impl FnOnce(Error),
+) -> Option<u64> {
+    let (mut end, mut report) = (None, Some(report));
+    loop {
+        match renew() {
+            Ok(renewed) => end = Some(renewed?),
+            Err(_) if report.is_some() && job_end.recv_timeout(NEWS_DELAY).is_ok() => return None,
+            Err(error) => _ = report.take().map(|report| report(error)),
+        }
+        let left = end.map_or(Some(LONGEST_PAUSE), time_until)?;
+        let pause = (left / 3).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        if job_end.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
+            return end;
+        }
     }
 }
 
@@ -138,4 +154,25 @@ fn renew(context: &Context, roots: &[FsPath]) -> Result<Option<u64>> {
     };
     let outcomes: Vec<_> = roots.iter().map(renew).collect();
     Ok(outcomes.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().min())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bail;
+
+    #[test]
+    fn a_failed_renewal_is_reported_unless_the_job_has_just_ended() {
+        for has_ended in [true, false] {
+            let (job_end, news) = mpsc::channel();
+            let job_end = std::cell::Cell::new(Some(job_end));
+            let fail = || {
+                job_end.take().filter(|_| has_ended).inspect(|job_end| job_end.send(()).unwrap());
+                bail!(Other, "unknown token")
+            };
+            let mut reported = None;
+            keep_renewing(fail, &news, |error| reported = Some(error.to_string()));
+            assert_eq!(reported.as_deref(), (!has_ended).then_some("unknown token"));
+        }
+    }
 }
