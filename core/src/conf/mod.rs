@@ -188,8 +188,9 @@ impl Configuration {
 
     /// The setting that gives the key its value.
     fn winner(&self, key: &str) -> Result<Option<&Setting>> {
-        let table = self.table()?;
-        let last = self.overlaid(key).last().or_else(|| table.keys.get(current_name(key))?.winner());
+        let (table, key) = (self.table()?, current_name(key));
+        let overlaid = self.overlay.get(key).and_then(|history| history.last());
+        let last = overlaid.or_else(|| table.keys.get(key)?.winner());
         Ok(last.filter(|setting| setting.value.is_some()))
     }
 
