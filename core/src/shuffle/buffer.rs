@@ -87,7 +87,8 @@ fn live_records(data: &[u8]) -> impl Iterator<Item = (Range<usize>, Range<usize>
     let mut offset = 0;
     std::iter::from_fn(move || {
         while offset < data.len() {
-            let [key_len, value_len] = [offset, offset + 4].map(|at| u32::from_le_bytes(load(data, at)));
+            let header = u64::from_le_bytes(load(data, offset));
+            let (key_len, value_len) = (header as u32, (header >> 32) as u32);
             let key = offset + HEADER..offset + HEADER + key_len as usize;
             offset = key.end + (value_len & !RETIRED) as usize;
             if value_len & RETIRED == 0 {

@@ -1,8 +1,8 @@
 //! Keys and values as bytes: the traits, and the plain types.
 
 use crate::Result;
-use crate::record::DataType;
 use crate::record::wire::take_array;
+use crate::record::{DataType, append_part};
 
 /// What some bytes are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,13 @@ pub trait Data: Encode<Self> + Send + Sized + 'static {
 pub trait Encode<D> {
     /// Appends its bytes.
     fn encode(&self, role: Role, out: &mut Vec<u8>) -> Result<()>;
+
+    /// The same. Bytes that lie in `input` can be copied without a branch on their length.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn encode_from(&self, _input: &[u8], role: Role, out: &mut Vec<u8>) -> Result<()> {
+        self.encode(role, out)
+    }
 }
 
 macro_rules! encode_as_bytes {
@@ -51,6 +58,12 @@ macro_rules! encode_as_bytes {
             #[inline(always)]
             fn encode(&self, _: Role, out: &mut Vec<u8>) -> Result<()> {
                 out.extend_from_slice(self.as_ref());
+                Ok(())
+            }
+
+            #[inline(always)]
+            fn encode_from(&self, input: &[u8], _: Role, out: &mut Vec<u8>) -> Result<()> {
+                append_part(out, input, self.as_ref());
                 Ok(())
             }
         }

@@ -22,15 +22,16 @@ pub(super) const fn output_types<K: Data, V: Data>() -> RecordTypes {
 #[inline(always)]
 fn append<K, V>(
     batch: &mut Batch,
+    input: &[u8],
     is_output: bool,
     key: &impl Encode<K>,
     value: &impl Encode<V>,
 ) -> Result<()> {
     let data = batch.data_mut();
     let start = data.len();
-    key.encode(if is_output { Role::Output } else { Role::Key }, data)?;
+    key.encode_from(input, if is_output { Role::Output } else { Role::Key }, data)?;
     let middle = data.len();
-    value.encode(if is_output { Role::Output } else { Role::Value }, data)?;
+    value.encode_from(input, if is_output { Role::Output } else { Role::Value }, data)?;
     let end = data.len();
     if end > MAX_BATCH_BYTES {
         bail!(Limit, "the job wrote a record of {} bytes; the most is 1 GiB", end - start);
@@ -44,6 +45,8 @@ pub struct Emitter<'a, K, V> {
     batch: Batch,
     sink: &'a mut dyn RecordSink,
     pulse: &'a Pulse,
+    /// The buffer of the records that are being mapped, in which most keys and values lie.
+    input: &'a [u8],
     is_output: bool,
     failure: Option<Error>,
     types: PhantomData<fn(K, V)>,
@@ -51,13 +54,32 @@ pub struct Emitter<'a, K, V> {
 
 impl<'a, K: Data, V: Data> Emitter<'a, K, V> {
     pub(super) fn new(sink: &'a mut dyn RecordSink, pulse: &'a Pulse, is_output: bool) -> Self {
-        Self { batch: Batch::default(), sink, pulse, is_output, failure: None, types: PhantomData }
+        Self {
+            batch: Batch::default(),
+            sink,
+            pulse,
+            input: &[],
+            is_output,
+            failure: None,
+            types: PhantomData,
+        }
+    }
+
+    /// Lends itself to `work`, which maps the records in `input`.
+    #[inline(always)]
+    pub(super) fn mapping<T>(&mut self, input: &[u8], work: impl FnOnce(&mut Emitter<'_, K, V>) -> T) -> T {
+        let (batch, failure) = (std::mem::take(&mut self.batch), self.failure.take());
+        let mut lent =
+            Emitter { batch, failure, input, ..Emitter::new(&mut *self.sink, self.pulse, self.is_output) };
+        let result = work(&mut lent);
+        (self.batch, self.failure) = (lent.batch, lent.failure);
+        result
     }
 
     /// Writes a record. If that fails, the attempt fails once the present call returns.
     #[inline(always)]
     pub fn emit(&mut self, key: impl Encode<K>, value: impl Encode<V>) {
-        if let Err(error) = append(&mut self.batch, self.is_output, &key, &value) {
+        if let Err(error) = append(&mut self.batch, self.input, self.is_output, &key, &value) {
             self.failure.get_or_insert(error);
         }
         self.pulse.beat();
@@ -96,7 +118,7 @@ pub struct NamedOutput<K, V> {
 impl<K: Data, V: Data> NamedOutput<K, V> {
     /// Writes a record.
     pub fn write(&mut self, key: impl Encode<K>, value: impl Encode<V>) -> Result<()> {
-        self.file.lock().append(output_types::<K, V>(), |batch| append(batch, true, &key, &value))
+        self.file.lock().append(output_types::<K, V>(), |batch| append(batch, &[], true, &key, &value))
     }
 }
 

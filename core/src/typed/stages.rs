@@ -42,10 +42,12 @@ impl<M: Mapper> Operator for Mapping<'_, M> {
         let mut batch = Batch::default();
         while input.refill(&mut batch)? {
             let mut done = 0;
-            let mapped = catch(|| {
-                batch.records().try_for_each(|record| {
-                    self.pulse.beat();
-                    self.mapper.map(record, &mut out).map(|()| done += 1)
+            let mapped = out.mapping(batch.data(), |out| {
+                catch(|| {
+                    batch.records().try_for_each(|record| {
+                        self.pulse.beat();
+                        self.mapper.map(record, out).map(|()| done += 1)
+                    })
                 })
             });
             out.check()?;

@@ -144,19 +144,23 @@ impl RecordSource for LineReader {
         let (base, last_owned) = (self.position, self.stream.end().unwrap_or(u64::MAX));
         let first = if base == 0 && data.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let (mut is_skipping, mut too_long, limit) = (self.is_skipping, None, self.limit.bytes);
-        let each = |line: Range<usize>| {
-            let position = base + if line.start == first { 0 } else { line.start as u64 };
-            if std::mem::take(&mut is_skipping) || position > last_owned {
-                return;
-            }
-            if line.len() > limit {
-                too_long.get_or_insert(position);
-            }
-            match &self.separator {
-                None => batch.mark_by_position(position, line),
-                Some(separator) => mark_pair(batch, &data, position, line, separator),
-            }
-        };
+        // Only a closure that is an argument can have an attribute.
+        let each = std::convert::identity(
+            #[inline(always)]
+            |line: Range<usize>| {
+                let position = base + if line.start == first { 0 } else { line.start as u64 };
+                if std::mem::take(&mut is_skipping) || position > last_owned {
+                    return;
+                }
+                if line.len() > limit {
+                    too_long.get_or_insert(position);
+                }
+                match &self.separator {
+                    None => batch.mark_by_position(position, line),
+                    Some(separator) => mark_pair(batch, &data, position, line, separator),
+                }
+            },
+        );
         let rest = match self.ends_at_cr {
             true => scan::lines(&data, first, at_end, each),
             false if base == 0 && at_end && has_only_crs(&data) => {

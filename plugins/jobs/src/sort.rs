@@ -133,6 +133,7 @@ impl Mapper for SplitAtTab {
     type Key = Vec<u8>;
     type Value = Vec<u8>;
 
+    #[inline]
     fn map(&mut self, line: Record, out: &mut Emitter<Vec<u8>, Vec<u8>>) -> Result<()> {
         let (key, rest) = split_at_tab(line);
         match self.cuts.within.get(key) {
@@ -154,6 +155,7 @@ impl Reducer<Vec<u8>, Vec<u8>> for Rejoin {
     type Value = Vec<u8>;
     const STATELESS: bool = true;
 
+    #[inline]
     fn reduce(
         &mut self,
         key: &[u8],

@@ -13,6 +13,7 @@ impl Mapper for Words {
     type Key = Vec<u8>;
     type Value = u64;
 
+    #[inline]
     fn map(&mut self, line: Record, out: &mut Emitter<Vec<u8>, u64>) -> Result<()> {
         line.words().for_each(|word| out.emit(word, 1));
         Ok(())
@@ -26,6 +27,7 @@ impl Reducer<Vec<u8>, u64> for Sum {
     type Value = u64;
     const STATELESS: bool = true;
 
+    #[inline]
     fn reduce(
         &mut self,
         word: &[u8],
