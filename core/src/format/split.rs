@@ -59,9 +59,11 @@ impl InputFile {
         let sources = Source::all(context)?;
         let describe = |(place, (source, status)): (u64, (usize, FileStatus))| {
             let cuts = sources[source].format.cuts(context, &status).context(|| &status.path)?;
-            Ok(Self::new(status, cuts, place, source))
+            Result::<_>::Ok(Self::new(status, cuts, place, source))
         };
-        let mut files = (0..).zip(list_input(context)?).map(describe).collect::<Result<Vec<_>>>()?;
+        let listed = list_input(context)?;
+        let mut files = Vec::with_capacity(listed.len());
+        (0..).zip(listed).try_for_each(|file| describe(file).map(|file| files.push(file)))?;
         let locate = async |Self { status, blocks, .. }: &mut Self| {
             let located = context.file_system(status.path.scheme())?.block_locations(status).await;
             *blocks = located.context(|| format!("cannot locate {}", status.path))?;

@@ -6,6 +6,7 @@ mod files;
 mod rename;
 mod status;
 
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
@@ -28,11 +29,11 @@ howdah_core::register_plugins!(register);
 pub fn register(registry: &mut Registry) -> Result<()> {
     registry.add(Plugin::new::<dyn FileSystem>("file", "local disk", |context| {
         let block_size = context.conf().size("fs.local.block.size")?.unwrap_or(32 << 20).max(1);
-        Ok(Arc::new(LocalDisk(Arc::new(Describer::new(block_size)))))
+        Ok(Arc::new(LocalDisk(Describer::new(block_size))))
     }))
 }
 
-struct LocalDisk(Arc<Describer>);
+struct LocalDisk(Describer);
 
 fn native(path: &FsPath) -> Result<&Path> {
     if !matches!(path.authority(), "" | "localhost") {
@@ -59,19 +60,20 @@ impl FileSystem for LocalDisk {
     }
 
     async fn list(&self, folder: &FsPath, _: Depth) -> Result<BoxStream<'static, Result<FileStatus>>> {
-        let (entries, folder, describer) = (fs::read_dir(native(folder)?)?, folder.clone(), self.0.clone());
-        let describe = move |entry: io::Result<fs::DirEntry>| {
-            let entry = entry?;
-            let name = entry.file_name();
+        let named = fs::read_dir(native(folder)?)?.map(|entry| entry.map(|entry| (entry.file_name(), entry)));
+        let mut entries = named.collect::<io::Result<Vec<_>>>()?;
+        // Made in this order, the statuses lie in memory as a plan goes through them.
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let describe = |(name, entry): &(OsString, fs::DirEntry)| {
             let Some(name) = name.to_str() else {
                 bail!(Unsupported, "it holds the name {name:?}, which is not UTF-8; rename that file");
             };
             match entry.metadata() {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-                own => Ok(Some(describer.describe(folder.join(name), own?))),
+                own => Ok(Some(self.0.describe(folder.join(name), own?))),
             }
         };
-        Ok(stream::iter(entries.map(describe).filter_map(Result::transpose)).boxed())
+        Ok(stream::iter(Vec::from_iter(entries.iter().map(describe).filter_map(Result::transpose))).boxed())
     }
 
     async fn open(&self, path: &FsPath, options: &ReadOptions) -> Result<Box<dyn FileReader>> {
