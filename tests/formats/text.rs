@@ -123,6 +123,8 @@ fn xml_records_come_once_at_every_cut_and_an_open_one_is_refused() {
     assert_at_every_cut(&sandbox, reader, &["<a>1</a>\t", "<a><a>2</a>\t"]);
     refused(sandbox.write("in", "<a>1</a><a>2"), reader, &["work/in", "record at byte 8 is not closed"]);
     refused(&sandbox, "-inputformat xml", &["two marks"]);
+    let mistyped = format!("streaming -input in -output none {COPY} -inputreader 'xml,begin=<A>,end=</A>'");
+    sandbox.run(&mistyped).exits(0).says(&["no XML record starts in", "work/in"]);
 }
 
 #[test]

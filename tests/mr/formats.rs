@@ -33,6 +33,13 @@ fn saved_forms_give_one_result() {
 }
 
 #[test]
+fn utf32_does_not_pass_for_utf16() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", Vec::from_iter("\u{feff}a\n".chars().flat_map(|c| u32::from(c).to_le_bytes())));
+    sandbox.run("mr in.txt --encoding utf-16").exits(1).says(&["in.txt", "UTF-32"]);
+}
+
+#[test]
 fn the_input_formats_conform() {
     let sandbox = with_file("in.jsonl", events(40));
     sandbox.write("in.csv", "a,b\n1,\"x\ny\"\n2,\n");

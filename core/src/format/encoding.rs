@@ -22,6 +22,12 @@ pub(super) fn configured(conf: &Configuration) -> Result<Option<&'static Encodin
     Ok((known != encoding_rs::UTF_8).then_some(known))
 }
 
+pub(super) const UTF32: &str = "UTF-32; save it as UTF-8";
+
+pub(super) fn is_utf32(front: &[u8]) -> bool {
+    matches!(front, [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..])
+}
+
 /// A whole file as UTF-8. Bytes that its encoding lacks are an error, where other decoders replace them.
 pub(super) struct Decoded {
     stored: BufReader<Box<dyn RangeStream>>,
@@ -42,6 +48,10 @@ impl Read for Decoded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let (Some(decoder), []) = (&mut self.decoder, self.ready.fill_buf()?) {
             let stored = self.stored.fill_buf()?;
+            // Its mark starts as UTF-16's does.
+            if self.position == 0 && is_utf32(stored) {
+                return Err(error!(Unsupported, "the file is {UTF32}").into());
+            }
             let is_last = stored.is_empty();
             let mut text = vec![0; 3 * stored.len() + 16];
             let (outcome, read, written) =

@@ -113,7 +113,7 @@ impl RangeStream for Text {
 
 fn judge(context: &Context, front: &[u8]) -> Result<()> {
     let description = match front {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32; save it as UTF-8".into()),
+        _ if encoding::is_utf32(front) => Some(encoding::UTF32.into()),
         _ if is_utf16(front) => {
             Some(format!("UTF-16; save it as UTF-8, or add -D {}=utf-16", keys::INPUT_ENCODING))
         }

@@ -1,8 +1,9 @@
 //! Hadoop's `StreamXmlRecordReader`: what lies from one mark to another. Nothing is parsed as XML.
 
-use howdah_core::format::{Cuts, Input, InputFormat, Preview};
+use howdah_core::format::{Cuts, FileRange, Input, InputFormat, Preview};
 use howdah_core::fs::FileStatus;
-use howdah_core::record::RecordSource;
+use howdah_core::job::warn;
+use howdah_core::record::{Batch, RecordSource};
 use howdah_core::{Configuration, Context, Result, bail};
 
 use crate::delimited::{DelimitedReader, Delimiter};
@@ -53,13 +54,32 @@ impl InputFormat for XmlInput {
 
     fn reader(&self, input: Input) -> Result<Box<dyn RecordSource>> {
         let window = Window::over_text(&input)?;
-        Ok(match &self.marks {
+        let records: Box<dyn RecordSource> = match &self.marks {
             Marks::Plain(begin, end) => Box::new(
                 DelimitedReader::new(window, (**end).clone(), self.limit).opening_at(begin.as_bytes()),
             ),
             Marks::Patterns(begin, end) => {
                 Box::new(PatternReader::new(window, [begin.clone(), end.clone()], self.limit))
             }
-        })
+        };
+        let range = input.range();
+        let front = (range.start == 0 && range.len > 0).then(|| range.clone());
+        Ok(Box::new(Expecting { records, front }))
+    }
+}
+
+/// Warns of a file whose first range has no record, as the begin mark is then most likely mistyped.
+struct Expecting {
+    records: Box<dyn RecordSource>,
+    front: Option<FileRange>,
+}
+
+impl RecordSource for Expecting {
+    fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
+        let has_records = self.records.fill(batch)?;
+        if let Some(front) = self.front.take().filter(|_| !has_records) {
+            warn(format_args!("no XML record starts in {front}; check the begin mark"));
+        }
+        Ok(has_records)
     }
 }
