@@ -1,20 +1,19 @@
 """Passes records through a command, as lines."""
 
-import json
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
+from ._native import to_json
 from ._rare import line
 
 
 def _feed(records: Iterator[Any], stdin: IO[bytes], failures: list[BaseException]) -> None:
     try:
         for record in records:
-            is_row = isinstance(record, dict)
-            text = line(json.dumps(record, ensure_ascii=False, default=str) if is_row else record) + b"\n"
+            text = (to_json(record) if isinstance(record, dict) else line(record)) + b"\n"
             try:
                 stdin.write(text)
             except BrokenPipeError:

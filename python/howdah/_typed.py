@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+import sys
 import uuid
 from collections.abc import Callable
 from decimal import Decimal
@@ -11,14 +12,17 @@ from typing import Any
 Convert = Callable[[Any], Any]
 
 _MICROSECONDS = {"s": (10**6, 1), "ms": (10**3, 1), "us": (1, 1), "ns": (1, 10**3)}
+_READS_ANY_FORM = sys.version_info >= (3, 11)
 _FRACTION = re.compile(r"\.(\d+)")
 
 
 def _iso(text: str | int) -> str:
-    """In the one form that Python 3.10 reads. A time that has no such form comes as a number."""
-    if isinstance(text, str):
-        return _FRACTION.sub(lambda found: "." + found[1].ljust(6, "0")[:6], text).replace("Z", "+00:00")
-    raise ValueError(f"the date or time {text} lies outside the years 1 to 9999; leave its column out")
+    """In a form that `fromisoformat` reads. A time that has no such form comes as a number."""
+    if not isinstance(text, str):
+        raise ValueError(f"the date or time {text} lies outside the years 1 to 9999; leave its column out")  # noqa: TRY004
+    if _READS_ANY_FORM:
+        return text
+    return _FRACTION.sub(lambda found: "." + found[1].ljust(6, "0")[:6], text).replace("Z", "+00:00")
 
 
 def _floats(value: Any) -> Any:

@@ -82,7 +82,8 @@ def test_pipe_runs_a_command_and_fails_with_it():
     numbers = howdah.from_items(range(50_000))
     assert numbers.pipe("sed 's/$/!/'").collect() == [f"{n}!" for n in range(50_000)]
     assert howdah.from_items(["a b"]).pipe(["tr", " ", "$"]).collect() == ["a$b"]
-    assert howdah.from_items([{"a": "é", "b": None}]).pipe("cat").collect() == ['{"a": "é", "b": null}']
+    row = {"a": "é", "b": None, "c": b"\xff"}
+    assert howdah.from_items([row]).pipe("cat").collect() == ['{"a":"é","b":null,"c":"ff"}']
     with pytest.raises(subprocess.CalledProcessError, match="status 3"):
         numbers.pipe("exit 3").collect()
     with pytest.raises(ZeroDivisionError):

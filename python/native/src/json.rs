@@ -44,6 +44,13 @@ fn write_text(out: &mut Vec<u8>, text: &Bound<'_, PyString>) -> PyResult<()> {
     Ok(())
 }
 
+/// A record as `write_jsonl` writes it.
+#[pyfunction]
+pub fn to_json(record: &Object<'_>) -> PyResult<Vec<u8>> {
+    let mut out = Vec::new();
+    Json::default().write(&mut out, record).map(|()| out)
+}
+
 impl Json {
     pub fn write(&mut self, out: &mut Vec<u8>, row: &Object<'_>) -> PyResult<()> {
         self.write_within(out, row, DEEPEST + 1).map(|()| self.hints.extend(self.pending.drain(..)))

@@ -23,6 +23,8 @@ mod _native {
     #[pymodule_export]
     use super::held::{Group, Room};
     #[pymodule_export]
+    use super::json::to_json;
+    #[pymodule_export]
     use super::sinks::Sink;
     #[pymodule_export]
     use super::sources::position;
