@@ -9,9 +9,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::board::{END, Stop};
 use super::ending::{Details, Ending};
 use super::records::{ACCEPTED, ENDING, Record, STATUS};
-use super::run::{END, PerKind, Round, Run, Stop, run_folder};
+use super::run::{Run, run_folder};
+use super::steps::{PerKind, Round};
 use super::{Cluster, Liveness, round};
 use crate::base::clock::now;
 use crate::base::ids::JobId;

@@ -12,10 +12,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::Cluster;
+use super::board::{END, Stop};
 use super::ending::Ending;
 use super::node::{Node, Seat};
 use super::round::{self, Next};
-use super::run::{END, Round, Run, Stop};
+use super::run::Run;
+use super::steps::Round;
 use crate::base::clock::now;
 use crate::base::ids::TaskKind;
 use crate::contracts::status::State;

@@ -5,9 +5,10 @@
 use std::fs;
 
 use super::FORMAT_VERSION;
+use super::board::OpenRound;
 use super::client::Client;
 use super::records::{ACCEPTED, Record};
-use super::run::{OpenRound, Run};
+use super::run::Run;
 use crate::base::ids::JobId;
 use crate::client::kept::{ELSEWHERE, KeptJob};
 use crate::staging::folder::CONF_FILE;

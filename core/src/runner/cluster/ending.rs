@@ -6,8 +6,9 @@ use std::io::{Read, Seek, SeekFrom};
 
 use serde::{Deserialize, Serialize};
 
+use super::board::{END, Stop};
 use super::records::{ENDING, STATUS};
-use super::run::{END, Run, Stop};
+use super::run::Run;
 use crate::base::clock::now;
 use crate::base::counters::Counters;
 use crate::base::messages::warn;

@@ -12,6 +12,7 @@
 //!
 //! A plugin implements [`Cluster`], and registers it with [`register`].
 
+mod board;
 mod client;
 mod crew;
 mod directory;
@@ -22,13 +23,15 @@ mod records;
 mod round;
 mod run;
 mod runner;
+mod steps;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use crew::{EXIT_FAILED, EXIT_STOPPED};
-pub use run::{PerKind, Round, Run, Step};
+pub use run::Run;
 use runner::ClusterRunner;
+pub use steps::{PerKind, Round, Step};
 
 use crate::base::ids::{JobId, TaskKind};
 use crate::contracts::submission::SubmissionProtocol;

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::Cluster;
-use super::run::{Round, Run};
+use super::run::Run;
+use super::steps::Round;
 use crate::Result;
 use crate::attempt::run::{TaskReport, TaskRequest};
 use crate::base::ids::{AttemptId, TaskKind};

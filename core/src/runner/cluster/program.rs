@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::board::{OpenRound, RELEASE, Stop};
 use super::crew::{EXIT_FAILED, EXIT_STOPPED, Member};
 use super::node::{Node, Seat};
-use super::run::{OpenRound, RELEASE, Round, Run, Step, Stop};
+use super::run::Run;
+use super::steps::{Round, Step};
 use super::{Cluster, round, run};
 use crate::base::ids::TaskKind;
 use crate::base::messages::{say, warn};
@@ -74,7 +76,7 @@ impl Program {
     ) -> Result<()> {
         let wait = if step == Step::Crew { Duration::ZERO } else { WAIT_FOR_ROUND };
         let OpenRound { run: mut record, round, workers, release } =
-            run::await_file(base.storage(), round_file, wait, &halt.cancel)?;
+            super::board::await_file(base.storage(), round_file, wait, &halt.cancel)?;
         record.runner = self.name.into();
         let run = Run { context: base.with_conf(staging::read_conf(base, folder)?), record };
         let (cluster, name) = (&*self.cluster, format!("{step}-{index}").into());

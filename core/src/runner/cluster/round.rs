@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 
+use super::board::{END, Stop};
 use super::ending::Ending;
-use super::run::{END, Round, Run, Stop};
+use super::run::Run;
+use super::steps::Round;
 use super::{Cluster, ending};
 use crate::coordinator::{Decision, Entry};
 use crate::engine::staged::StagedJob;
