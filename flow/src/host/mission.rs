@@ -1,39 +1,23 @@
-//! The job whose one task drives a flow. So a flow has an id, a status, logs and counters on every runner.
+//! Packs a flow into a job's configuration, and unpacks it in that job's task.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use howdah_core::commit::{AttemptOutput, CommitMessage, OutputCommitter};
 use howdah_core::format::{FileRange, Split};
-use howdah_core::fs::{ByteWriter, FileKind, FileStatus, FsPath};
-use howdah_core::job::{
-    AttemptId, AttemptLog, Counters, FlowStep, JobClient, JobId, JobProgram, read_staged_conf,
-};
-use howdah_core::record::{RecordSink, RecordSource};
-use howdah_core::resume::Ingredients;
-use howdah_core::task::{Identity, Operator, Stage};
-use howdah_core::{
-    Configuration, Context, Job, Owner, Pipeline, Plugin, Registry, Result, ResultExt, Task, bail, keys,
-    stored,
-};
+use howdah_core::fs::{FileKind, FileStatus, FsPath};
+use howdah_core::job::{JobClient, read_staged_conf};
+use howdah_core::{Configuration, Context, Job, Result, ResultExt, Task, keys, stored};
 use serde::{Deserialize, Serialize};
 
-use crate::driver::{Driver, Observer, Stand};
 use crate::graph::shipped_name;
 use crate::node::Origin;
 use crate::plan::Order;
 
 /// Internal: the flow's graph, as JSON, for the job that drives it.
 pub const ORDER: &str = "howdah.flow.order";
-/// The groups of counters in which the job reports. The first counts milliseconds.
-pub const RAN: &str = "Steps that ran";
-pub const REUSED: &str = "Steps that were reused";
-pub const REASONS: &str = "Why steps ran";
-const NAME: &str = "howdah.flow";
+/// The job's program, and its committer.
+pub(super) const NAME: &str = "howdah.flow";
 const VERSION: u32 = 1;
 const STEP_FILE: &str = "howdah-step-file-";
-/// How much of the end of each attempt's stderr the flow's log takes.
-const LOG_BYTES: usize = 16 << 10;
 
 /// An order, and how to get back from the job's configuration to the client's.
 #[derive(Serialize, Deserialize)]
@@ -45,15 +29,6 @@ struct Mission {
     overlaid: Vec<String>,
     /// Whether the job runs on the steps' cluster, and not in the client.
     is_hosted: bool,
-}
-
-pub fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_job(NAME, "drives a flow", Host)?;
-    registry.add(Plugin::new::<dyn OutputCommitter>(
-        NAME,
-        "for a flow, whose steps commit for themselves",
-        |_| Ok(Arc::new(Host)),
-    ))
 }
 
 /// Submits the job for `order`: to `client`'s runner if that can host the steps, and else to this process.
@@ -158,7 +133,7 @@ fn storages_of(context: &Context, order: &Order) -> Result<Vec<FileRange>> {
 }
 
 /// The order, and the context that its steps start from.
-fn unpack(task: &Task) -> Result<(Order, Context)> {
+pub(super) fn unpack(task: &Task) -> Result<(Order, Context)> {
     let json = task.conf().get_raw(ORDER)?.unwrap_or_default();
     let Mission { mut order, restored, overlaid, is_hosted } =
         stored::from_json(VERSION, json.as_bytes()).context(|| ORDER)?;
@@ -203,165 +178,4 @@ fn unpack(task: &Task) -> Result<(Order, Context)> {
         path.iter().for_each(|path| conf.set(keys::WORKER_BINARY, path.display()));
     }
     Ok((order, task.context().with_conf(conf)))
-}
-
-struct Host;
-
-impl JobProgram for Host {
-    fn pipeline(&self, _: &Context) -> Result<Pipeline> {
-        Ok(Pipeline::of_stages(Arc::new(Self), Arc::new(Identity)))
-    }
-
-    fn run(&self, _: Job, _: &[String]) -> Result<()> {
-        bail!(Usage, "this job is started by `howdah flow`")
-    }
-
-    fn usage(&self) -> Option<&str> {
-        None
-    }
-
-    /// So no time limit holds for the task. Each step's tasks have their own.
-    fn ingredients(&self, _: &Context) -> Result<Ingredients> {
-        let mut ingredients = Ingredients::default();
-        ingredients.is_external = true;
-        Ok(ingredients)
-    }
-}
-
-impl Stage for Host {
-    fn start<'a>(&'a self, task: &'a Task) -> Result<Box<dyn Operator + 'a>> {
-        Ok(Box::new(Driving(task)))
-    }
-}
-
-struct Driving<'a>(&'a Task);
-
-impl Operator for Driving<'_> {
-    fn process(&mut self, _: &mut dyn RecordSource, _: &mut dyn RecordSink) -> Result<()> {
-        let (order, context) = unpack(self.0)?;
-        let mut driver = Driver::new(&context, &order, self.0.cancel(), self)?;
-        driver.drive(self.0.cancel())?;
-        self.count(&order, &driver.stands);
-        driver.finish();
-        Ok(())
-    }
-}
-
-impl Driving<'_> {
-    fn count(&self, order: &Order, stands: &[Stand]) {
-        // The work is done, so a counter that is one too many is left out. The most telling come first.
-        let add = |group: &str, name: &str, total| {
-            self.0.counter(group, name).iter().for_each(|own| own.add(total))
-        };
-        let steps = order.graph.nodes.iter().map(|node| &node.name).zip(stands);
-        for (step, stand) in steps.clone() {
-            match stand {
-                Stand::Ran { reason, millis, .. } => {
-                    add(RAN, step, *millis as i64);
-                    add(REASONS, &format!("{step}: {reason:.200}"), 1);
-                }
-                Stand::Reused(_) => add(REUSED, step, 1),
-                _ => {}
-            }
-        }
-        for (step, stand) in steps {
-            let Stand::Ran { counters, .. } = stand else { continue };
-            for (group, name, total) in counters.titled() {
-                match group {
-                    Counters::WARNINGS => add(group, &format!("step {step}: {name}"), total),
-                    _ => add(&format!("{step}: {group}"), &name, total),
-                }
-            }
-        }
-    }
-}
-
-impl Observer for Driving<'_> {
-    fn shows_jobs(&self) -> bool {
-        true
-    }
-
-    fn event(&self, step: &str, text: &str) {
-        self.0.log(format!("{step}: {text}\n").as_bytes());
-    }
-
-    fn logs(&self, step: &str, logs: &[AttemptLog]) {
-        for AttemptLog { attempt, text } in logs {
-            let start =
-                (text.len().saturating_sub(LOG_BYTES)..).find(|&at| text.is_char_boundary(at)).unwrap_or(0);
-            text[start..]
-                .lines()
-                .for_each(|line| self.event(step, &format!("{} | {line}", attempt.task().short())));
-        }
-    }
-
-    fn progress(&self, steps: &[FlowStep]) {
-        // A status is cut short, so the steps that matter most come first.
-        let states = ["failed", "stopped", "running", "waiting", "done", "reused"];
-        let ranked = states.iter().flat_map(|state| steps.iter().filter(move |step| step.state == *state));
-        let words: Vec<_> = ranked
-            .map(|FlowStep { name, state, progress: (maps, reduces), .. }| match &**state {
-                "running" => {
-                    format!("{name}: map {}% reduce {}%", (maps * 100.0) as u32, (reduces * 100.0) as u32)
-                }
-                _ => format!("{name}: {state}"),
-            })
-            .collect();
-        let done = steps.iter().filter(|step| ["done", "reused"].contains(&&*step.state)).count();
-        self.0.set_steps(steps.into());
-        self.0.set_progress(done as u64, words.len() as u64);
-        self.0.set_status(&words.join("; "));
-    }
-
-    fn waiting(&self) {
-        self.0.set_status("waiting for another run of this flow to end");
-    }
-}
-
-impl OutputCommitter for Host {
-    fn check(&self, _: &FsPath) -> Result<()> {
-        Ok(())
-    }
-
-    fn set_up_job(&self, _: &FsPath, _: &JobId) -> Result<()> {
-        Ok(())
-    }
-
-    fn hand_over(&self, _: &FsPath, _: &JobId, _: &Owner) -> Result<()> {
-        Ok(())
-    }
-
-    fn holds(&self, _: &FsPath, _: &CommitMessage) -> Result<bool> {
-        Ok(true)
-    }
-
-    fn begin_attempt(&self, _: &FsPath, _: &AttemptId) -> Result<Box<dyn AttemptOutput>> {
-        Ok(Box::new(Self))
-    }
-
-    fn abort_attempt(&self, _: &FsPath, _: &AttemptId) -> Result<()> {
-        Ok(())
-    }
-
-    fn commit_job(&self, _: &FsPath, _: &JobId, _: &[CommitMessage]) -> Result<()> {
-        Ok(())
-    }
-
-    fn abort_job(&self, _: &FsPath, _: &JobId) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl AttemptOutput for Host {
-    fn create(&self, _: &str) -> Result<Box<dyn ByteWriter>> {
-        bail!(Unsupported, "only a flow's steps write files")
-    }
-
-    fn side_folder(&self) -> Result<FsPath> {
-        bail!(Unsupported, "only a flow's steps write files")
-    }
-
-    fn prepare(&self) -> Result<CommitMessage> {
-        Ok(CommitMessage::default())
-    }
 }
