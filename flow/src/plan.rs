@@ -6,7 +6,7 @@ use std::time::Duration;
 use howdah_core::for_flows::WHOLE_MAPPER;
 use howdah_core::for_flows::unless_missing;
 use howdah_core::fs::FsPath;
-use howdah_core::{Context, Result, ResultExt, bail};
+use howdah_core::{Context, ErrorKind, Result, ResultExt, bail, error};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Cache, Entry};
@@ -239,7 +239,13 @@ impl Plan {
                 );
             }
         }
-        listed
+        let is_step = self.order.graph.nodes.iter().any(|own| own.name == pattern && own.name != node.name);
+        listed.map_err(|error| match error.kind() {
+            ErrorKind::NotFound if is_step => {
+                error!(NotFound, "{error}; to read the step of that name, write \"@{pattern}\"")
+            }
+            _ => error,
+        })
     }
 
     /// The names in the cache that this run may read or write.

@@ -67,6 +67,8 @@ fn each_mistake_is_named_with_its_line() {
         sandbox.run("flow flow.toml").exits(1).says(&[message]);
         assert_eq!(take_ran(&sandbox), "", "{text}");
     }
+    let sandbox = project(&format!("{TWO_STEPS}[steps.x]\ninput = 'count'"));
+    sandbox.run("flow flow.toml").exits(5).says(&["count does not exist", "write \"@count\""]);
     let sandbox = project(&format!("{TWO_STEPS}[steps.x]\ninput = 'nowhere'"));
     sandbox
         .run("flow flow.toml")
