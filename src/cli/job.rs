@@ -71,7 +71,7 @@ fn about(
         ("counter", [group, name]) => {
             let total = client.counters(id)?.get(group, name);
             let total = total.unwrap_or_else(|| {
-                warn(format_args!("{id} never added to the counter `{name}` in the group `{group}`"));
+                warn(format_args!("{id} has no counter `{name}` in the group `{group}`"));
                 0
             });
             output.report(&total, total)

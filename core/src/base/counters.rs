@@ -63,6 +63,8 @@ pub(crate) fn of_attempts(kind: super::ids::TaskKind) -> [Builtin; 3] {
     }
 }
 
+const MOST_WARNINGS: usize = 10;
+
 impl Counters {
     /// The group in which tasks count what the user must be told. Each name is a warning's text.
     #[doc(hidden)]
@@ -71,9 +73,18 @@ impl Counters {
     /// Prints the first few of the [`WARNINGS`](Self::WARNINGS).
     #[doc(hidden)]
     pub fn print_warnings(&self) {
-        for (_, text, times) in self.iter().filter(|&(group, ..)| group == Self::WARNINGS).take(10) {
-            if times > 1 { warn(format_args!("{text} ({times} times)")) } else { warn(text) }
+        self.warnings().into_iter().for_each(warn);
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut all = self.iter().filter(|&(group, ..)| group == Self::WARNINGS);
+        let line =
+            |(_, text, times)| if times > 1 { format!("{text} ({times} times)") } else { String::from(text) };
+        let mut lines: Vec<_> = all.by_ref().take(MOST_WARNINGS).map(line).collect();
+        if let left @ 1.. = all.count() {
+            lines.push(format!("and {left} more, in the counters of the group `{}`", Self::WARNINGS));
         }
+        lines
     }
 
     /// Adds to a counter, wrapping as Hadoop does.
@@ -148,5 +159,19 @@ impl Display for Counters {
             write!(f, "\n\t\t{title}={total}")?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn warnings_past_the_limit_are_counted() {
+        let mut counters = Counters::default();
+        ('a'..='j').for_each(|text| counters.add(Counters::WARNINGS, &text.to_string(), 1));
+        assert_eq!(counters.warnings().concat(), "abcdefghij");
+        counters.add(Counters::WARNINGS, "k", 1);
+        assert!(counters.warnings().concat().starts_with("abcdefghijand 1 more"));
     }
 }

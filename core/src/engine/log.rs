@@ -49,3 +49,15 @@ pub(crate) fn for_terminal(line: &str) -> String {
     shown.extend(line.chars().nth(WIDTH).map(|_| '…'));
     shown
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_cut_after_400_characters() {
+        let full = "é".repeat(400);
+        assert_eq!(for_terminal(&full), full);
+        assert_eq!(for_terminal(&format!("{full}x")), format!("{full}…"));
+    }
+}

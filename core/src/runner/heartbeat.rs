@@ -46,3 +46,29 @@ pub(super) fn show(status: &mut JobStatus, coordinator: &Coordinator, heartbeats
     running.iter_mut().skip(MOST_LOGS).for_each(|own| own.log = String::new());
     status.running = running;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::ids::JobId;
+    use crate::contracts::status::JobProfile;
+    use crate::coordinator::{Entry, Plan, StagePlan};
+
+    #[test]
+    fn a_status_keeps_the_oldest_attempts_and_fewer_logs() {
+        let job: JobId = "job_local1_0001".parse().unwrap();
+        let mut coordinator =
+            Coordinator::new(Plan::new(vec![StagePlan::new(1001, &[]), StagePlan::new(0, &[MAPS])]));
+        let attempts = coordinator.next_attempts(None, 1001);
+        coordinator.handle(&Entry::Started { worker: "only".into(), attempts: attempts.clone() }, 0);
+        let running = attempts.iter().zip((0..1001).rev()).map(|(&attempt, started)| RunningAttempt {
+            log: "text".into(),
+            ..RunningAttempt::new(crate::journal::attempt_id(&job, attempt), started)
+        });
+        let heartbeat = Heartbeat { running: running.collect(), ..Heartbeat::default() };
+        let mut status = JobStatus::new(job, JobProfile::default());
+        show(&mut status, &coordinator, &[heartbeat]);
+        assert!(status.running.iter().map(|own| own.started).eq(0..1000));
+        assert_eq!(status.running.iter().filter(|own| !own.log.is_empty()).count(), 32);
+    }
+}
