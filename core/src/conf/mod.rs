@@ -23,7 +23,7 @@ mod secret;
 mod typed;
 mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::{env, fmt};
@@ -195,12 +195,11 @@ impl Configuration {
     }
 
     fn winners(&self) -> Result<Vec<(&str, &Setting)>> {
-        let keys: BTreeSet<&String> = self.table()?.keys.keys().chain(self.overlay.keys()).collect();
-        let mut winners = Vec::with_capacity(keys.len());
-        for key in keys {
-            winners.extend(self.winner(key)?.map(|setting| (key.as_str(), setting)));
-        }
-        Ok(winners)
+        let in_files = self.table()?.keys.iter().filter_map(|(key, own)| Some((key.as_str(), own.winner()?)));
+        let overlaid = self.overlay.iter().filter_map(|(key, history)| Some((key.as_str(), history.last()?)));
+        let mut winners = BTreeMap::from_iter(in_files);
+        winners.extend(overlaid);
+        Ok(winners.into_iter().filter(|(_, setting)| setting.value.is_some()).collect())
     }
 
     fn raw(&self, key: &str) -> Result<Option<&str>> {
