@@ -166,15 +166,16 @@ def crowd(space: Workspace) -> Row:
 
 
 def _newest_listed(lines: Lines) -> Lines:
-    ids: list[bytes] = re.findall(rb"(?m)^job_\w+", b"".join(lines))
-    return reversed(ids[-PAGE:])
+    """Only the jobs' numbers, as the rest of an id differs from one tracker to the next."""
+    numbers: list[bytes] = re.findall(rb"(?m)^job_\d+_(\d+)", b"".join(lines))
+    return reversed(numbers[-PAGE:])
 
 
 def _on_the_page(lines: Lines) -> Lines:
     overview, page = map(json.loads, lines)
     if sum(total["jobs"] for total in overview["totals"]) != HISTORY:
         raise Failure(f"the history does not hold {HISTORY} jobs")
-    return (job["id"].encode() for job in page["jobs"])
+    return (job["id"].rpartition("_")[2].encode() for job in page["jobs"])
 
 
 def history(space: Workspace) -> Row:
