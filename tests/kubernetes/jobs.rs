@@ -38,7 +38,8 @@ fn mr_ships_its_script_and_prints_the_local_result() {
     let far =
         cluster.ok(&format!("{job} --runner kubernetes -D mapreduce.jobtracker.staging.root.dir=@/tmp"));
     assert!(far.stdout.len() > 400 && far.stdout == cluster.ok(job).stdout);
-    assert_eq!(far.stderr, "");
+    // On a busy node, a pod may wait for its Secret long enough for a warning.
+    assert!(far.stderr.lines().all(|line| line.contains("a pod is slow to start")), "{}", far.stderr);
 }
 
 #[test]

@@ -56,6 +56,20 @@ fn a_pod_that_cannot_be_scheduled_is_named() {
 
 #[test]
 #[ignore = "needs Kubernetes"]
+fn only_what_holds_a_pod_up_is_named() {
+    let cluster = Cluster::new();
+    let volume = "      volumeMounts: [{name: extra, mountPath: /extra}]\n  \
+                  volumes: [{name: extra, configMap: {name: late}}]\n";
+    cluster.write("pod.yaml", cluster.read("pod.yaml") + volume);
+    let remedy = || _ = cluster.kubectl("create configmap late");
+    assert_eq!(cluster.warns(&cluster.line(""), "configmap \"late\" not found", remedy), Some(0));
+    // The test node has no cluster DNS, and its kubelet warns of that for every pod.
+    assert!(!cluster.read("stderr").contains("DNS"), "{}", cluster.read("stderr"));
+    cluster.assert_complete();
+}
+
+#[test]
+#[ignore = "needs Kubernetes"]
 fn a_quota_is_named_and_the_pods_that_fit_do_the_work() {
     let cluster = Cluster::new();
     cluster.hold("m0_").kubectl("create quota small --hard pods=1");

@@ -20,6 +20,8 @@ const TIME_TO_START: Duration = Duration::from_secs(5);
 /// Another machine's run is in the directory a moment before it has a Job.
 const MILLIS_TO_SUBMIT: u64 = 20_000;
 const MISHAPS_SHOWN: usize = 8;
+/// The kubelet warns of these and starts the pod all the same, so they explain no delay.
+const HARMLESS: &str = "reason!=MissingClusterDNS,reason!=DNSConfigForming";
 
 enum Trouble {
     /// It may pass.
@@ -193,7 +195,8 @@ fn has_ended(job: &Value) -> bool {
 }
 
 fn warnings(namespace: &Namespace, object: &str) -> Result<Vec<String>> {
-    let events = namespace.list(EVENTS, "", &format!("type=Warning,involvedObject.name={object}"))?;
+    let events =
+        namespace.list(EVENTS, "", &format!("type=Warning,{HARMLESS},involvedObject.name={object}"))?;
     Ok(events.iter().map(|event| text(&event["message"]).into()).collect())
 }
 
