@@ -1,5 +1,6 @@
 """Checks that two outputs hold the same bytes, and defines the few differences allowed."""
 
+import filecmp
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -24,16 +25,15 @@ class Output:
     reader: Command | None = None
 
     def files(self) -> list[Path]:
-        if not self.path.is_dir():
-            return [self.path]
-        if not (self.path / "_SUCCESS").exists():
+        if self.path.is_dir() and not (self.path / "_SUCCESS").exists():
             raise Failure(f"{self.author} left no _SUCCESS")
-        return sorted(self.path.glob("part-*"))
+        files = sorted(self.path.glob("part-*")) if self.path.is_dir() else [self.path]
+        if not any(path.stat().st_size for path in files):
+            raise Failure(f"{self.author} wrote nothing")
+        return files
 
     def lines(self) -> Lines:
         files = self.files()
-        if not any(path.stat().st_size for path in files):
-            raise Failure(f"{self.author} wrote nothing")
         if self.reader:
             yield call(*self.reader, *files).encode()
             return
@@ -42,7 +42,15 @@ class Output:
                 yield from file
 
 
+def _are_copies(ones: list[Path], others: list[Path]) -> bool:
+    pairs = zip(ones, others)
+    return len(ones) == len(others) and all(filecmp.cmp(one, other, shallow=False) for one, other in pairs)
+
+
 def require_same(first: Output, second: Output) -> None:
+    # Comparing lines takes longer than many of the jobs that wrote them.
+    if first.view is second.view and _are_copies(first.files(), second.files()):
+        return
     pairs = zip_longest(first.view(first.lines()), second.view(second.lines()))
     for number, (one, other) in enumerate(pairs, start=1):
         if one != other:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import shutil
 import sys
 import tempfile
@@ -28,6 +29,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--earlier", type=Path, metavar="PATH", help="another build, as one more peer in every row")
     add("--new", nargs="+", default=[], metavar="GLOB", help="rows that the earlier build cannot run")
     add("--runs", type=int, default=5, metavar="N", help="of each contender; default: 5")
+    add("--seconds", type=float, default=math.inf, metavar="S", help="after which a contender runs no more")
     add("--only", nargs="+", action="extend", choices=ROWS, metavar="ROW", help="%(choices)s")
     add(
         "--skip-peer",
@@ -42,6 +44,8 @@ def _parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
+    if not arguments.seconds > 0:
+        parser.error("--seconds must be above 0")
     for option, path in [("--howdah", arguments.howdah), ("--earlier", arguments.earlier)]:
         if path and not path.is_file():
             parser.error(f"{option}: there is no file {path}")
@@ -79,7 +83,8 @@ def _play_rows(arguments: argparse.Namespace, workspace: Workspace) -> Report:
             for peer in [*(own.peer for own in contenders), DUCKDB if row.reader else None]:
                 if peer and peer.name not in report.versions:
                     report.versions[peer.name] = peer.install(workspace)
-            report.add(name, play(replace(row, contenders=contenders), arguments.runs, workspace))
+            chosen = replace(row, contenders=contenders)
+            report.add(name, play(chosen, arguments.runs, arguments.seconds, workspace))
         except (Failure, OSError) as failure:
             # The other rows' figures are still worth having.
             print(f"  failed: {failure}", file=sys.stderr)

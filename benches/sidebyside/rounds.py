@@ -1,6 +1,7 @@
 """Runs a row's contenders in turn, round after round, and checks every output."""
 
 import sys
+import time
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -47,21 +48,23 @@ class Row:
     """For work that takes minutes, or whose figure hardly varies."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Timing:
     contender: Contender
     samples: list[Sample] = field(default_factory=list)
+    seconds_spent: float = 0
 
 
-def play(row: Row, runs: int, workspace: Workspace) -> list[Timing]:
+def play(row: Row, runs: int, seconds: float, workspace: Workspace) -> list[Timing]:
+    """A contender starts no further run once its runs and their checks have taken `seconds`."""
     with ExitStack() as servers:
         services = {id(own.remote): own.remote for own in row.contenders if own.remote}
         for service in services.values():
             servers.enter_context(service.running())
-        return _take_turns(row, runs, workspace)
+        return _take_turns(row, runs, seconds, workspace)
 
 
-def _take_turns(row: Row, runs: int, workspace: Workspace) -> list[Timing]:
+def _take_turns(row: Row, runs: int, seconds: float, workspace: Workspace) -> list[Timing]:
     for folder in row.inputs:
         warm(workspace.data / folder)
     timings = [Timing(contender) for contender in row.contenders]
@@ -72,20 +75,27 @@ def _take_turns(row: Row, runs: int, workspace: Workspace) -> list[Timing]:
     for finished in range(min(runs, row.most_runs or runs) * row.rounds_per_run):
         for timing in timings:
             contender = timing.contender
-            if contender.peer and finished >= contender.peer.most_runs:
+            if timing.seconds_spent >= seconds or (contender.peer and finished >= contender.peer.most_runs):
                 continue
-            timed = contender.remote.measure if contender.remote else measure
-            sample = timed(contender.command, workspace)
+            started = time.monotonic()
+            sample = _checked_run(contender, reference, workspace)
             timing.samples.append(sample)
+            timing.seconds_spent += time.monotonic() - started
             if finished % row.rounds_per_run == 0:
                 print(f"  {contender.name}: {sample.wall_seconds:.3f} s", file=sys.stderr)
-            if not workspace.output.exists():
-                raise Failure(f"{contender.name} wrote nothing")
-            if contender.is_floor:
-                continue
-            if reference.path.exists():
-                output = Output(contender.name, workspace.output, contender.view, row.reader)
-                require_same(reference, output)
-            else:
-                workspace.output.rename(reference.path)
     return timings
+
+
+def _checked_run(contender: Contender, reference: Output, workspace: Workspace) -> Sample:
+    """The row's first output becomes the reference."""
+    timed = contender.remote.measure if contender.remote else measure
+    sample = timed(contender.command, workspace)
+    if not workspace.output.exists():
+        raise Failure(f"{contender.name} wrote nothing")
+    if contender.is_floor:
+        return sample
+    if reference.path.exists():
+        require_same(reference, Output(contender.name, workspace.output, contender.view, reference.reader))
+    else:
+        workspace.output.rename(reference.path)
+    return sample
