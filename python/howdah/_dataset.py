@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,6 +23,7 @@ V = TypeVar("V")
 W = TypeVar("W")
 Path = str | os.PathLike[str]
 Fields = str | Sequence[str] | None
+Schema = dict[str, Any] | None
 
 # What may be a file or a variable in a command: a word, what is in quotes, and what follows a dollar sign.
 _WORDS = r"[^\s=<>|;&()'\"]+", r"'([^']*)'", r'"([^"]*)"', r"\$\{?(\w+)"
@@ -32,6 +34,18 @@ def _calling(name: str, function: object, *options: object) -> Operation:
     if not callable(function):
         raise TypeError(f"{name} takes a function, not {type(function).__name__}")
     return Operation(name, function, options)
+
+
+def _schema_text(schema: Schema) -> str | None:
+    if schema is None:
+        return None
+    if not (isinstance(schema, dict) and schema):
+        raise TypeError('schema takes a dict of columns, such as {"id": "int32", "tags": ["string"]}')
+    return json.dumps(schema, default=_refuse_type)
+
+
+def _refuse_type(kind: object) -> NoReturn:
+    raise TypeError(f'schema takes the names of types, such as "int32", and not {kind!r}')
 
 
 class Dataset(Generic[T_co]):
@@ -199,7 +213,13 @@ class Dataset(Generic[T_co]):
         return sum(self._records(Operation("count")))
 
     def _write(
-        self, format: str, path: Path, partition_by: Fields, compress: str | None, overwrite: bool
+        self,
+        format: str,
+        path: Path,
+        partition_by: Fields,
+        compress: str | None,
+        overwrite: bool,
+        schema: Schema = None,
     ) -> None:
         from ._engine import report_of
         from ._order import order_for
@@ -210,7 +230,7 @@ class Dataset(Generic[T_co]):
         if not (compress is None or isinstance(compress, str)):
             raise TypeError('compress takes the name of a codec, such as "gzip" or "zstd"')
         write = Operation(f"write_{format}", options=fields if format == "text" else (False,))
-        steps = Planner().plan(self._node, Target(write, format, compress, fields))
+        steps = Planner().plan(self._node, Target(write, format, compress, fields, _schema_text(schema)))
         report_of(order_for(steps, os.path.expanduser(path), bool(overwrite)))
 
     def write_text(
@@ -224,22 +244,43 @@ class Dataset(Generic[T_co]):
         self._write("text", path, partition_by, compress, overwrite)
 
     def write_jsonl(
-        self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False
+        self,
+        path: Path,
+        *,
+        partition_by: Fields = None,
+        compress: str | None = None,
+        overwrite: bool = False,
+        schema: Schema = None,
     ) -> None:
         """Writes a line of JSON for each record. `partition_by` names fields, and each value gets a folder."""
-        self._write("jsonl", path, partition_by, compress, overwrite)
+        self._write("jsonl", path, partition_by, compress, overwrite, schema)
 
     def write_csv(
-        self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False
+        self,
+        path: Path,
+        *,
+        partition_by: Fields = None,
+        compress: str | None = None,
+        overwrite: bool = False,
+        schema: Schema = None,
     ) -> None:
         """Writes CSV with a header. A record is a dict, a named tuple or a dataclass; a tuple's fields are _1, _2…"""
-        self._write("csv", path, partition_by, compress, overwrite)
+        self._write("csv", path, partition_by, compress, overwrite, schema)
 
     def write_parquet(
-        self, path: Path, *, partition_by: Fields = None, compress: str | None = None, overwrite: bool = False
+        self,
+        path: Path,
+        *,
+        partition_by: Fields = None,
+        compress: str | None = None,
+        overwrite: bool = False,
+        schema: Schema = None,
     ) -> None:
-        """Writes Parquet, of records as for `write_csv`. All parts get one schema, which fits all records."""
-        self._write("parquet", path, partition_by, compress, overwrite)
+        """Writes Parquet, of records as for `write_csv`. All parts get one schema, which fits all records.
+
+        `schema` chooses the columns and their types, such as {"id": "int32", "tags": ["string"]}.
+        """
+        self._write("parquet", path, partition_by, compress, overwrite, schema)
 
     def explain(self) -> str:
         """The steps that `collect` would take, and for each whether it would run. It runs none."""

@@ -29,7 +29,7 @@ _IN_PYTHON = {
     r"-D howdah\.csv\.header=false": "header=False",
     r"-D '?howdah\.csv\.delimiter=(\w+|.)'?": r'delimiter="\1"',
     r"-D ([\w.-]+)=(\w+)": r'howdah.configure(conf={"\1": "\2"})',
-    "give a schema": "set howdah.output.schema to a schema",
+    "give a schema": "give a schema=",
 }
 
 

@@ -142,6 +142,10 @@ class _Packer:
             code = str(fingerprint)
             depends = [_pattern_of(name) for name in fingerprint.files]
         work = _work_of(step, code)
+        conf = {key: value for own in origins if isinstance(own, Files) for key, value in own.conf}
+        if step.target.schema:
+            # In a setting, a dollar sign would start a variable.
+            conf["howdah.output.schema"] = step.target.schema.replace("$", "\\u0024")
         if items is not None:
             shared = [work["file"]]
             self.cargo[work["file"]] = items
@@ -155,7 +159,7 @@ class _Packer:
                 else (f"@{own.name}", None if step.makes_table else STORED)
                 for own in origins
             ],
-            "conf": {key: value for own in origins if isinstance(own, Files) for key, value in own.conf},
+            "conf": conf,
             "cargo": [] if step.makes_table else shared,
             "depends": depends,
             "is_kept": step.is_kept,

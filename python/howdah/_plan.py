@@ -20,6 +20,8 @@ class Target(NamedTuple):
     format: str = STORED
     compress: str | None = None
     partition_by: tuple[str, ...] = ()
+    # As JSON. None lets the rows decide.
+    schema: str | None = None
 
 
 class Input(NamedTuple):
@@ -79,12 +81,13 @@ class Planner:
     def plan(self, node: Node, target: Target) -> list[Step]:
         """The steps, each after those that it reads."""
         branches = self._branches(node)
-        is_table = target.format in ("csv", "parquet") or (target.format == "jsonl" and target.partition_by)
-        if target.format == "parquet" and not target.partition_by and all(map(_stays_arrow, branches)):
+        is_shaped = target.partition_by or target.schema
+        is_table = target.format in ("csv", "parquet") or (target.format == "jsonl" and is_shaped)
+        if target.format == "parquet" and not is_shaped and all(map(_stays_arrow, branches)):
             self._close(branches, Target(Operation("write_arrow"), ARROW, target.compress))
         elif is_table:
             rows = self._close(branches, Target(target.write._replace(options=(True,)), "jsonl"))
-            rows.surveys = target.format == "parquet"
+            rows.surveys = target.format == "parquet" and not target.schema
             self._add([Input(rows, None)], target).makes_table = True
         elif target.partition_by:
             self._add(self._inputs(branches, target.write), target).shuffle = "folder"

@@ -85,6 +85,39 @@ def test_parquet_keeps_python_types(row):
     assert (found, list(map(type, found[1].values()))) == (rows, list(map(type, row.values())))
 
 
+def test_a_schema_chooses_the_columns_and_their_types():
+    rows = howdah.from_items([{"id": "7", "${cost}": 1}, {"id": 8, "${cost}": "free"}])
+    with pytest.raises(howdah.JobError, match="give a schema= in which"):
+        rows.write_parquet("out")
+    schema = {"id": "int16", "${cost}": "string", "day": "date"}
+    rows.write_parquet("out", schema=schema)
+    table = pq.read_table("out")
+    assert table.schema.types == [pa.int16(), pa.string(), pa.date32()]
+    assert table.to_pydict() == {"id": [7, 8], "${cost}": ["1", "free"], "day": [None, None]}
+    rows.write_jsonl("lines", schema=schema)
+    assert [row["id"] for row in howdah.read_jsonl("lines")] == [7, 8]
+    rows.write_csv("table", schema=schema)
+    assert list(howdah.read_csv("table").take(1)[0]) == list(schema)
+    howdah.read_parquet("out").write_parquet("wider", schema=schema | {"id": "int64"})
+    assert pq.read_table("wider").schema.types[0] == pa.int64()
+
+
+@pytest.mark.parametrize(
+    "schema, error, words",
+    [
+        ({"id": int}, TypeError, "names of types"),
+        ("schema.json", TypeError, "a dict of columns"),
+        ({"id": "integer"}, howdah.JobError, '^schema: "id": "integer" is no type'),
+        ({"id": "int8"}, howdah.JobError, "300"),
+        ({"other": "int64"}, howdah.JobError, 'no column "id"'),
+    ],
+)
+def test_a_schema_that_does_not_fit_is_refused(schema, error, words):
+    with pytest.raises(error, match=words):
+        howdah.from_items([{"id": 300}]).write_parquet("out", schema=schema)
+    assert not Path("out").exists()
+
+
 def test_parquet_of_another_writer_is_read_by_column():
     table = pa.table(
         {"a": [1, 2], "m": pa.array([[(1, b"x")], None], pa.map_(pa.int8(), pa.binary())), "z": ["p", "q"]}

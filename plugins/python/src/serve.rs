@@ -11,8 +11,9 @@ use howdah_core::format::{FileRange, InputFormat, SplitReader};
 use howdah_core::fs::FsPath;
 use howdah_core::job::{JobClient, JobStatus, Verbosity, warn};
 use howdah_core::record::{Batch, RecordSource};
+use howdah_core::table::Schema;
 use howdah_core::task::scratch_folder;
-use howdah_core::{Cancel, Context, Error, Result, bail, keys};
+use howdah_core::{Cancel, Context, Error, Result, ResultExt, bail, keys};
 use howdah_flow::{CARGO, Flow, Input, Keeping, Report};
 use serde::Deserialize;
 use serde_json::json;
@@ -197,6 +198,10 @@ impl Plan {
                 let input =
                     format.iter().fold(Input::new(path), |input, format| input.option("from", format));
                 step = step.input(tag_of(number).iter().fold(input, |input, tag| input.tag(tag)));
+            }
+            // A mistyped schema would otherwise show only when all other steps have run.
+            if let Some(schema) = planned.conf.get(keys::OUTPUT_SCHEMA) {
+                schema.parse::<Schema>().context(|| "schema")?;
             }
             step = planned.conf.iter().fold(step, |step, (key, value)| step.set(key, value));
             step = planned.depends.iter().fold(step, |step, path| step.depends(path));
