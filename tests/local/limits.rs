@@ -93,3 +93,19 @@ fn a_fields_number() {
         -D mapreduce.fieldsel.map.output.key.value.fields.spec=0-65536:0";
     refused(Sandbox::new().write("in", "a\n"), &format!("{COPY} {selection}"), "0-65536");
 }
+
+#[test]
+fn past_the_thousandth_map_only_slow_ones_keep_their_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\n".repeat(1002));
+    sandbox.ok(&format!("{COPY} -inputformat nline -numReduceTasks 0"));
+    let events: Vec<serde_json::Value> =
+        serde_json::from_str(&sandbox.ok("job -events last --json").stdout).unwrap();
+    assert_eq!(events.len(), 1002);
+    for event in events {
+        let index: usize = event["attempt"].as_str().unwrap().rsplit('_').nth(1).unwrap().parse().unwrap();
+        let millis = event["finished"].as_u64().unwrap() - event["started"].as_u64().unwrap();
+        let has_input = event["figures"]["details"]["input"].is_array();
+        assert!(if index < 1000 { has_input } else { !has_input || millis >= 199 }, "{event}");
+    }
+}

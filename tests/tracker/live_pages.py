@@ -173,29 +173,48 @@ def a_saved_page_needs_no_server(page: Page) -> None:
     page.context.set_offline(False)
 
 
-def a_job_of_100_000_tasks_can_be_read(page: Page, site: str) -> None:
+def show_many_tasks(page: Page, site: str, count: int, slow: range) -> None:
     """The tracker's answer for a small job is multiplied, as so many tasks would take minutes."""
-    job = howdah("streaming -background -input in -output large -mapper cat")
+    job = howdah(f"streaming -background -input in -output tasks{count} -mapper cat")
     model: dict[str, object] = {"state": "SUCCEEDED", "message": None, "cause": None, "input": []}
     events = [
         {
             **model,
             "attempt": f"attempt{job[3:]}_m_{n:06}_0",
             "started": n * 10,
-            "finished": n * 10 + (9000 if n % 4000 == 0 else 150),
+            "finished": n * 10 + (9000 if n in slow else 150),
         }
-        for n in range(100_000)
+        for n in range(count)
     ]
     page.route(
         "**/events?first=*",
         lambda route: route.fulfill(body=json.dumps(events[int(route.request.url.split("=")[-1]) :])),
     )
     page.goto(f"{site}#/jobs/{job}")
+
+
+def a_job_of_100_000_tasks_can_be_read(page: Page, site: str) -> None:
+    show_many_tasks(page, site, 100_000, slow=range(0, 100_000, 4000))
     expect(page.locator(".timeline h3").first).to_contain_text("of 100,000 are drawn")
     expect(page.locator(".notable tbody tr:visible")).to_have_count(10)
     page.get_by_text("Show 15 more").press("Enter")
     expect(page.locator(".notable tbody tr:visible")).to_have_count(25)
     photograph(page, "large")
+    page.unroute("**/events?first=*")
+
+
+def what_is_just_past_a_limit_is_cut_and_named(page: Page, site: str) -> None:
+    show_many_tasks(page, site, 4001, slow=range(1001))
+    expect(page.locator(".timeline h3").first).to_contain_text("of 4,001 are drawn")
+    expect(page.locator(".timeline .block.slow")).to_have_count(1001)
+    expect(page.get_by_text("Show 990 more of 1,001")).to_be_attached()
+    logs = [{"attempt": f"attempt_1_0001_m_{n:06}_0", "text": f"log {n}."} for n in range(201)]
+    page.route("**/logs", lambda route: route.fulfill(json=logs))
+    page.locator(".tabs a", has_text="Logs").click()
+    expect(page.get_by_text("the first 200 of 201 logs")).to_be_attached()
+    page.get_by_label("Search the logs").fill("log 200.")
+    expect(page.locator("details pre")).to_have_text(["log 200."])
+    page.unroute("**/logs")
     page.unroute("**/events?first=*")
 
 
@@ -256,6 +275,7 @@ def main() -> None:
         a_flow_is_drawn_as_its_graph(page, site)
         a_saved_page_needs_no_server(page)
         a_job_of_100_000_tasks_can_be_read(page, site)
+        what_is_just_past_a_limit_is_cut_and_named(page, site)
         the_list_bears_a_bad_link(page, site)
         assert not errors, errors
     print("passed")
